@@ -1,5 +1,7 @@
 // The Node kit. Import it before the library, so that stdout is guarded while the library loads.
 
+import "./web-crypto.mjs";
+
 export { serve } from "./serve.mjs";
 export { ALL_SCRIPT_TYPES } from "./capabilities.mjs";
 export { installedVersion } from "./identity.mjs";
