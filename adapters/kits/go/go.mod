@@ -1,0 +1,3 @@
+module psbt-farm/kit
+
+go 1.22
