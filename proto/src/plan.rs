@@ -1,0 +1,116 @@
+//! What a run was asked to do, with every identity that its results depend on.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, FormatError, KnownFailure, adapter::Capabilities};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub format: u32,
+    pub run: String,
+    pub started_at: Timestamp,
+    pub order: Order,
+    /// Ranges of the order's cells, which the same build always lists in the same sequence.
+    pub shards: Vec<Range<usize>>,
+}
+
+impl Plan {
+    pub fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
+        crate::check_format(bytes)?;
+        Ok(serde_json::from_slice(bytes)?)
+    }
+}
+
+/// What a client submits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Order {
+    pub farm: FarmBuild,
+    pub selection: Selection,
+    pub libraries: Vec<Library>,
+    pub node: Option<NodeIdentity>,
+    /// The vector files that were at hand, by path.
+    pub vectors: BTreeMap<String, Digest>,
+    pub known_failures: Vec<KnownFailure>,
+    /// Whether an identical stateless request is asked only once.
+    pub share: bool,
+    pub sandboxed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FarmBuild {
+    pub version: String,
+    /// A digest of the farm's sources.
+    pub build: Digest,
+}
+
+/// Each list narrows the catalog; an empty one does not.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    pub scenarios: Vec<String>,
+    pub categories: Vec<String>,
+    pub libraries: Vec<String>,
+    /// Leaves out the cells of a library that could not be had, instead of reporting them as unverified.
+    #[serde(rename = "availableOnly")]
+    pub available_only: bool,
+}
+
+/// One implementation at one release.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Library {
+    pub name: String,
+    pub release: String,
+    pub language: String,
+    /// The built adapter, or why there is none.
+    pub bundle: Result<Bundle, String>,
+}
+
+impl Library {
+    /// `name@release`.
+    pub fn key(&self) -> String {
+        format!("{}@{}", self.name, self.release)
+    }
+
+    pub fn has_feature(&self, feature: &str) -> bool {
+        self.bundle.as_ref().is_ok_and(|bundle| bundle.capabilities.features.contains(feature))
+    }
+}
+
+/// The name in `name@release`.
+pub fn library_name(key: &str) -> &str {
+    key.split_once('@').map_or(key, |(name, _)| name)
+}
+
+/// The identity of a built adapter.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bundle {
+    /// Covers every file of the bundle, its lock file included, and `runtime`.
+    pub digest: Digest,
+    /// The version of the interpreter or compiler.
+    pub runtime: String,
+    pub companions: Vec<String>,
+    pub options: Vec<String>,
+    pub capabilities: Capabilities,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeIdentity {
+    /// Such as `31.1.0`.
+    pub release: String,
+    pub subversion: String,
+    /// Of the binary.
+    pub digest: Digest,
+    pub psbt_v2: bool,
+}
+
+impl NodeIdentity {
+    /// Core numbers the work between releases x.99.
+    pub fn is_development_snapshot(&self) -> bool {
+        self.release.split('.').nth(1) == Some("99")
+    }
+}

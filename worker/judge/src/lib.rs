@@ -1,0 +1,22 @@
+//! Reads PSBTs from the wire and judges what a library did to them. No I/O.
+//!
+//! The reader is our own because every other one is under test.
+
+pub mod convert;
+mod diff;
+mod equivalence;
+pub mod field;
+mod observation;
+pub mod rules;
+mod shape;
+pub mod signature;
+pub mod spend;
+mod transaction;
+pub mod transition;
+mod wire;
+
+pub use field::Field;
+pub use observation::{Code, Observation};
+pub use rules::Rule;
+pub use transaction::LocktimeConflict;
+pub use wire::{Entry, Location, Malformed, Map, Psbt, compact_size};

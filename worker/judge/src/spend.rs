@@ -1,0 +1,84 @@
+//! What an input spends, and whether its fields agree about that.
+
+use bitcoin::{OutPoint, Script, ScriptBuf, Transaction, TxOut};
+
+use crate::{Field, Map, field, transaction::decoded};
+
+/// The spent output according to the previous transaction, if that has the right txid.
+pub fn proven_output(input: &Map, outpoint: OutPoint) -> Option<TxOut> {
+    let previous: Transaction = decoded(input, field::IN_NON_WITNESS_UTXO)?;
+    let output = previous.output.get(outpoint.vout as usize)?;
+    (previous.compute_txid() == outpoint.txid).then(|| output.clone())
+}
+
+/// The spent output: proven if it can be, or else as the witness UTXO claims.
+pub fn spent_output(input: &Map, outpoint: OutPoint) -> Option<TxOut> {
+    proven_output(input, outpoint).or_else(|| decoded(input, field::IN_WITNESS_UTXO))
+}
+
+/// Whether an input has both UTXO forms, and they are not the same output.
+pub fn utxos_disagree(input: &Map, outpoint: OutPoint) -> bool {
+    let claimed = decoded::<TxOut>(input, field::IN_WITNESS_UTXO);
+    claimed.is_some_and(|claimed| proven_output(input, outpoint).is_some_and(|proven| proven != claimed))
+}
+
+/// Which digest an input is signed with, and the script that goes into it.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Spend {
+    Legacy(ScriptBuf),
+    SegwitV0(ScriptBuf),
+    Taproot,
+}
+
+/// A condition of BIP174's "Data Signers Check For" that does not hold.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Unsignable {
+    pub field: Field,
+    pub problem: &'static str,
+}
+
+/// Follows an output's script through the input's redeem and witness scripts.
+///
+/// # Errors
+///
+/// Names the script that is missing or is not the one committed to.
+pub fn resolve(input: &Map, script_pubkey: &Script) -> Result<Spend, Unsignable> {
+    let inner = |field, outer: &Script, wrap: fn(&Script) -> ScriptBuf| match input.get(field).map(Script::from_bytes) {
+        Some(script) if wrap(script) == *outer => Ok(script),
+        Some(_) => Err(Unsignable { field, problem: "is not the script that the output commits to" }),
+        None => Err(Unsignable { field, problem: "is missing" }),
+    };
+    if script_pubkey.is_p2tr() {
+        return Ok(Spend::Taproot);
+    }
+    let mut script = script_pubkey;
+    if script.is_p2sh() {
+        script = inner(field::IN_REDEEM_SCRIPT, script, Script::to_p2sh)?;
+    }
+    Ok(if let Some(script_code) = script.p2wpkh_script_code() {
+        Spend::SegwitV0(script_code)
+    } else if script.is_p2wsh() {
+        Spend::SegwitV0(inner(field::IN_WITNESS_SCRIPT, script, Script::to_p2wsh)?.to_owned())
+    } else {
+        Spend::Legacy(script.to_owned())
+    })
+}
+
+/// Makes the checks that BIP174 asks of a signer before it signs an input.
+///
+/// # Errors
+///
+/// Returns the first that fails.
+pub fn check_signable(input: &Map, outpoint: OutPoint) -> Result<(), Unsignable> {
+    let proven = proven_output(input, outpoint).is_some();
+    if input.has(field::IN_NON_WITNESS_UTXO) && !proven {
+        return Err(Unsignable { field: field::IN_NON_WITNESS_UTXO, problem: "is not the transaction being spent" });
+    }
+    let missing = Unsignable { field: field::IN_WITNESS_UTXO, problem: "is missing, as is the previous transaction" };
+    match resolve(input, &spent_output(input, outpoint).ok_or(missing)?.script_pubkey)? {
+        Spend::Legacy(_) if !proven => {
+            Err(Unsignable { field: field::IN_WITNESS_UTXO, problem: "is all that is known of a non-witness input" })
+        }
+        _ => Ok(()),
+    }
+}
