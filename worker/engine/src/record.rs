@@ -1,0 +1,118 @@
+//! What a cell did, and how it becomes a result and then part of a pack.
+
+use std::{collections::HashMap, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use farm_judge::{Observation, Psbt};
+use farm_proto::{
+    Assertion, Cell, CellResult, Checkpoint, Comparison, Digest, Exchange, Finding, Label, Library, Pack, Status,
+    StoredPsbt,
+};
+
+use crate::{Flow, Stop};
+
+#[derive(Default)]
+pub(crate) struct Record {
+    pub exchanges: Vec<Arc<Exchange>>,
+    /// Set once something random is in the PSBT.
+    pub comparison: Option<Comparison>,
+    findings: Vec<Finding>,
+    assertions: Vec<Assertion>,
+    checkpoints: Vec<Checkpoint>,
+    psbts: Vec<Vec<u8>>,
+}
+
+/// A cell's result with its evidence.
+pub struct Recorded {
+    pub result: CellResult,
+    pub exchanges: Vec<Arc<Exchange>>,
+    /// The bytes of each checkpoint.
+    psbts: Vec<Vec<u8>>,
+}
+
+impl Record {
+    pub fn has_violation(&self) -> bool {
+        self.findings.iter().any(|finding| finding.label == Label::Violation)
+    }
+
+    pub fn assert(&mut self, name: String, passed: bool) {
+        self.assertions.push(Assertion { name, passed });
+    }
+
+    pub fn checkpoint(&mut self, stage: String, psbt: &Psbt) {
+        let bytes = psbt.to_bytes();
+        let comparison = self.comparison.unwrap_or(Comparison::Bytes);
+        self.checkpoints.push(Checkpoint { stage, digest: Digest::of(&bytes), comparison });
+        self.psbts.push(bytes);
+    }
+
+    /// Keeps the first of findings that differ only in where they were seen.
+    pub fn find(&mut self, library: &Library, operation: &str, observation: Observation) {
+        let Observation { rule, label, field, summary, .. } = observation;
+        let (library, field) = (library.key(), field.map(|field| field.name()));
+        let repeats = |seen: &Finding| {
+            (seen.rule.as_str(), seen.label, seen.field.as_deref()) == (rule.id, label, field)
+                && (seen.library.as_str(), seen.operation.as_str()) == (&library, operation)
+                && (field.is_some() || seen.summary == summary)
+        };
+        if !self.findings.iter().any(repeats) {
+            let (level, source, operation) = (rule.level.into(), rule.source.into(), operation.into());
+            let field = field.map(str::to_owned);
+            self.findings.push(Finding {
+                rule: rule.id.into(),
+                level,
+                source,
+                label,
+                library,
+                operation,
+                field,
+                summary,
+            });
+        }
+    }
+
+    pub fn finish(self, cell: &Cell, flow: Flow) -> Recorded {
+        let (status, detail) = match flow {
+            Err(Stop::Error(why)) => (Status::Error, Some(why)),
+            _ if self.has_violation() => (Status::Failed, None),
+            Err(Stop::Unsupported(why)) => (Status::Unsupported, Some(why)),
+            Err(Stop::Unverified(why)) => (Status::Unverified, Some(why)),
+            Err(Stop::Blamed) => (Status::Error, Some("the scenario stopped without saying why".into())),
+            Ok(()) if self.assertions.is_empty() => (Status::Error, Some("the scenario asserted nothing".into())),
+            Ok(()) if self.assertions.iter().all(|assertion| assertion.passed) => (Status::Passed, None),
+            Ok(()) => (Status::Error, Some("an assertion about the farm's own work did not hold".into())),
+        };
+        let Self { exchanges, findings, assertions, checkpoints, psbts, .. } = self;
+        let Cell { scenario, case, libraries } = cell.clone();
+        let result =
+            CellResult { id: cell.id(), scenario, case, libraries, status, detail, findings, assertions, checkpoints };
+        Recorded { result, exchanges, psbts }
+    }
+}
+
+/// Gathers a shard's cells, keeping each shared exchange and each distinct PSBT once.
+pub fn into_pack(cells: Vec<Recorded>) -> Pack {
+    let mut pack = Pack::default();
+    let evidence = &mut pack.evidence;
+    let mut indexes = HashMap::new();
+    for Recorded { result, exchanges, psbts } in cells {
+        let index = |exchange: Arc<Exchange>| {
+            *indexes.entry(Arc::as_ptr(&exchange)).or_insert_with(|| {
+                evidence.exchanges.push(exchange);
+                evidence.exchanges.len() - 1
+            })
+        };
+        let trace = exchanges.into_iter().map(index).collect();
+        evidence.traces.push(trace);
+        for (checkpoint, bytes) in result.checkpoints.iter().zip(&psbts) {
+            evidence.psbts.entry(checkpoint.digest).or_insert_with(|| stored(bytes));
+        }
+        pack.results.push(result);
+    }
+    pack
+}
+
+/// A checkpoint with its facts, if it is a PSBT; one that was made invalid on purpose has none.
+pub(crate) fn stored(bytes: &[u8]) -> StoredPsbt {
+    StoredPsbt { base64: BASE64_STANDARD.encode(bytes), facts: Psbt::parse(bytes).ok().map(|psbt| psbt.facts()) }
+}

@@ -1,0 +1,86 @@
+//! BIP174, Input Finalizer and Transaction Extractor.
+
+use bitcoin::consensus::encode::serialize_hex;
+use farm_engine::Flow;
+use farm_fixtures::Fixture;
+use farm_judge::{Location, Observation, Psbt, rules, transition};
+use farm_proto::adapter::Operation::{self, Extract, Finalize, FinalizeInputs};
+use serde_json::json;
+
+use super::{Actor, Attempt, granted};
+
+impl Actor<'_> {
+    /// Has the library finalize a fully signed PSBT, and Core accept the transaction.
+    pub async fn finalize(self, fixture: &Fixture, signed: &Psbt) -> Flow<Psbt> {
+        let finalized = self.require(Finalize, self.try_finalize(&fixture.id, signed).await?)?;
+        self.assert_complete(fixture, &finalized).await?;
+        Ok(finalized)
+    }
+
+    /// Judges whatever comes back. It need not be final.
+    pub async fn try_finalize(self, grant: &str, psbt: &Psbt) -> Flow<Attempt<Psbt>> {
+        let attempt = self.ask_psbt(Finalize, &granted(psbt, grant)).await?;
+        if let Ok(returned) = &attempt {
+            self.assert(Finalize, "finalizing-transition", transition::finalize(psbt, returned))?;
+        }
+        Ok(attempt)
+    }
+
+    /// Every input of what a finalizer returned is final, and Core accepts the transaction.
+    pub async fn assert_complete(self, fixture: &Fixture, finalized: &Psbt) -> Flow {
+        self.assert_final(Finalize, finalized, 0..finalized.inputs.len())?;
+        self.core_accepts(Finalize, fixture, finalized).await
+    }
+
+    /// Has the library finalize one input of a fully signed PSBT, and leave the others as they are.
+    pub async fn finalize_input(self, fixture: &Fixture, signed: &Psbt, index: usize) -> Flow<Psbt> {
+        let mut payload = granted(signed, &fixture.id);
+        payload["inputIndexes"] = json!([index]);
+        let returned = self.require(FinalizeInputs, self.ask_psbt(FinalizeInputs, &payload).await?)?;
+        self.assert(FinalizeInputs, "finalizing-transition", transition::finalize(signed, &returned))?;
+        self.assert_final(FinalizeInputs, &returned, [index])?;
+        let mut others = signed.inputs.iter().zip(&returned.inputs).enumerate().filter(|&(other, _)| other != index);
+        let unasked = others.find(|(_, (before, after))| after.is_final() && !before.is_final()).map(|(other, _)| {
+            Observation::violation(
+                &rules::NO_UNEXPECTED_ADDITION,
+                format!("finalized {} unasked", Location::input(other)),
+            )
+        });
+        self.assert(FinalizeInputs, "left-other-inputs", unasked)?;
+        self.core_completes(FinalizeInputs, fixture, &returned).await?;
+        Ok(returned)
+    }
+
+    pub fn assert_final(self, operation: Operation, psbt: &Psbt, indexes: impl IntoIterator<Item = usize>) -> Flow {
+        let open = indexes.into_iter().find(|&index| !psbt.inputs[index].is_final()).map(Location::input);
+        let violation = open.map(|input| {
+            Observation::violation(&rules::WORK_DONE, format!("reported success, but {input} is not final"))
+        });
+        self.assert(operation, "added-final-fields", violation)
+    }
+
+    /// Has the library extract the transaction that we extract.
+    pub async fn extract(self, finalized: &Psbt) -> Flow {
+        self.require(Extract, self.try_extract(finalized).await?)
+    }
+
+    pub async fn try_extract(self, psbt: &Psbt) -> Flow<Attempt<()>> {
+        let output = match self.ask(Extract, &json!({"psbt": psbt.to_base64()})).await? {
+            Ok(output) => output,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let extracted = self.text(Extract, &output, "transaction")?;
+        let violation = match psbt.extract() {
+            Some(transaction) if serialize_hex(&transaction) == extracted => None,
+            Some(_) => Some((&rules::EXTRACTOR_EXACT, "extracted another transaction than the PSBT holds")),
+            None if psbt.unsigned_transaction().is_err() => {
+                Some((&rules::LOCKTIME_DETERMINATION, "extracted a transaction whose locktime cannot be determined"))
+            }
+            None => {
+                Some((&rules::EXTRACTOR_EXACT, "extracted a transaction from a PSBT with an input that is not final"))
+            }
+        };
+        self.assert(Extract, "extracted", violation.map(|(rule, summary)| Observation::violation(rule, summary)))
+            .map(Ok)
+    }
+}

@@ -1,0 +1,16 @@
+//! The PSBT interoperability engine: real libraries hand PSBTs to each other, and Bitcoin Core has the last word.
+
+mod actor;
+mod job;
+mod material;
+mod node;
+mod reference;
+mod scenarios;
+mod self_test;
+
+use farm_engine::Engine;
+pub use self_test::{Planted, self_test};
+
+pub fn engine() -> Engine {
+    Engine { scenarios: scenarios::all(), grants: scenarios::grants }
+}

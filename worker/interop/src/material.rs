@@ -1,0 +1,111 @@
+//! Every fixture that scenarios use: the named ones, and those generated here.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use bitcoin::{Amount, ScriptBuf, Sequence, Transaction, absolute::LockTime, transaction::Version};
+use farm_fixtures::{
+    Fixture,
+    Standing::{self, Mined, Relayed},
+    Template, chain, named,
+};
+use farm_proto::adapter::Grants;
+
+/// The fixtures that one key signs, one for each way of spending.
+pub const SINGLE_KEY: [&str; 7] =
+    ["p2pkh", "p2wpkh", "p2sh-p2wpkh", "p2wsh-single-key", "p2tr-keypath", "p2tr-keypath-with-tree", "p2tr-scriptpath"];
+
+/// The fixtures that K1 and K2 sign together.
+pub const MULTISIG: [&str; 4] = ["p2wsh-2-of-3", "p2sh-p2wsh-2-of-3", "p2sh-2-of-3", "p2tr-2-of-2"];
+
+/// Every way of spending.
+pub fn spends() -> impl Iterator<Item = &'static str> {
+    SINGLE_KEY.into_iter().chain(MULTISIG)
+}
+
+/// A spend's twin with two inputs and two outputs.
+pub fn pair(spend: &str) -> String {
+    format!("{spend}.pair")
+}
+
+/// The spends that get every boundary value: one for each signature digest.
+pub const DIGESTS: [&str; 3] = ["p2pkh", "p2wpkh", "p2tr-keypath"];
+
+pub type Edit = fn(&mut Transaction);
+
+fn lock(transaction: &mut Transaction, locktime: u32, sequence: Sequence) {
+    (transaction.lock_time, transaction.input[0].sequence) = (LockTime::from_consensus(locktime), sequence);
+}
+
+/// Unusual transactions that are valid. Each is a fixture `<spend>.<name>`.
+pub const BOUNDARIES: &[(&str, Standing, Edit)] = &[
+    ("sequence-0", Relayed, |tx| tx.input[0].sequence = Sequence::ZERO),
+    ("sequence-final", Relayed, |tx| tx.input[0].sequence = Sequence::MAX),
+    ("version-0", Mined, |tx| tx.version = Version(0)),
+    ("version-1", Relayed, |tx| tx.version = Version::ONE),
+    // Standard only from Core 28.
+    ("version-3", Mined, |tx| tx.version = Version(3)),
+    ("locktime-height", Relayed, |tx| tx.lock_time = LockTime::from_consensus(42)),
+    ("locktime-last-height", Relayed, |tx| lock(tx, 499_999_999, Sequence::MAX)),
+    ("locktime-first-time", Relayed, |tx| tx.lock_time = LockTime::from_consensus(500_000_000)),
+    ("locktime-last-time", Relayed, |tx| lock(tx, u32::MAX, Sequence::MAX)),
+    ("amount-0", Relayed, |tx| {
+        tx.output.push(bitcoin::TxOut { value: Amount::ZERO, script_pubkey: ScriptBuf::new_op_return(b"psbt-farm") })
+    }),
+    ("empty-script", Mined, |tx| tx.output[0].script_pubkey = ScriptBuf::new()),
+];
+
+/// The fixture `<spend>.<name>` that spends all the money there can be.
+pub const MAX_MONEY: &str = "amount-max";
+
+/// 260 inputs of K2's and then one of K1's, and the same in Taproot.
+pub const CROWD: &str = "crowd-p2wpkh";
+pub const TAPROOT_CROWD: &str = "crowd-p2tr";
+
+fn generate() -> Vec<Fixture> {
+    let mut fixtures = Vec::new();
+    for spend in spends() {
+        let template = named::get(spend).coins[0].template;
+        let other = if template == Template::P2wpkh { Template::P2pkh } else { Template::P2wpkh };
+        let coins = chain::coins(template).take(2).cloned().collect();
+        let twin = Fixture::new(&pair(spend), coins, &[template, other], 20_000);
+        // For SIGHASH_SINGLE without an output to go with the second input.
+        fixtures.push(twin.variant("one-output", Relayed, |tx| {
+            let second = tx.output.remove(1);
+            tx.output[0].value += second.value;
+        }));
+        fixtures.push(twin);
+    }
+    for spend in DIGESTS.map(named::get) {
+        fixtures.extend(BOUNDARIES.iter().map(|(name, standing, edit)| spend.variant(name, *standing, edit)));
+        fixtures.push(spend.funded_with(MAX_MONEY, Amount::MAX_MONEY));
+    }
+    for (id, many, last) in [
+        (CROWD, Template::P2wpkhScalar2, Template::P2wpkh),
+        (TAPROOT_CROWD, Template::P2trScriptpath, Template::P2trKeypath),
+    ] {
+        let coins = chain::crowd(many).chain(chain::coins(last).take(1)).cloned().collect();
+        fixtures.push(Fixture::new(id, coins, &[last], 100_000));
+    }
+    fixtures
+}
+
+static FIXTURES: LazyLock<BTreeMap<String, Fixture>> = LazyLock::new(|| {
+    named::all().iter().cloned().chain(generate()).map(|fixture| (fixture.id.clone(), fixture)).collect()
+});
+
+/// # Panics
+///
+/// If there is no such fixture, which is a mistake in a scenario.
+pub fn get(id: &str) -> &'static Fixture {
+    FIXTURES.get(id).unwrap_or_else(|| panic!("there is no fixture {id}"))
+}
+
+/// Each fixture may be signed with all its keys, or with one.
+pub fn grants() -> Grants {
+    let grants_of = |fixture: &'static Fixture| {
+        let signers = fixture.signers();
+        let all = fixture.grant(&signers);
+        signers.into_iter().map(|key| fixture.grant(&[key])).chain([all])
+    };
+    FIXTURES.values().flat_map(grants_of).collect()
+}

@@ -1,0 +1,227 @@
+//! One adapter process, and one request at a time to it.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    os::fd::OwnedFd,
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::Arc,
+    time::Duration,
+};
+
+use farm_proto::{
+    Answer, Digest, Fault, Payload,
+    adapter::{self, Capabilities, MAX_LINE_BYTES, Operation},
+};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::unix::pipe,
+    time::{self, Instant},
+};
+
+use crate::{Child, CpuMeter, Sandbox, Scratch, sandbox};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How much of the end of a request's stderr is kept.
+const STDERR_BYTES: usize = 16 << 10;
+
+/// How to start a built adapter.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Program {
+    /// What every response must give as its implementation's name and version.
+    pub name: String,
+    pub release: String,
+    pub digest: Digest,
+    /// The bundle. The process starts in the folder `name` inside it.
+    #[serde(skip)]
+    pub bundle: PathBuf,
+    /// Absolute, or relative to that folder.
+    pub command: PathBuf,
+    /// `{scratch}` stands for the process's scratch folder.
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The interpreter's own files.
+    pub readable: Vec<PathBuf>,
+    pub child_processes: bool,
+    pub timeout: Duration,
+}
+
+/// What all adapter processes of a worker share.
+#[derive(Clone)]
+pub struct Launcher {
+    pub sandbox: Sandbox,
+    pub scratch: Arc<Scratch>,
+    pub grants: Option<PathBuf>,
+    pub meter: CpuMeter,
+}
+
+impl Launcher {
+    /// Starts a program only to ask what it can do.
+    ///
+    /// # Errors
+    ///
+    /// Says why it gave no answer, with its stderr.
+    pub async fn capabilities(&self, program: &Program) -> Result<Capabilities, String> {
+        Ok(self.start(&Arc::new(program.clone())).await?.1)
+    }
+
+    /// A process that has answered `hello`, so that a later fault is the request's and not the start-up's.
+    pub(crate) async fn start(&self, program: &Arc<Program>) -> Result<(Process, Capabilities), String> {
+        let mut process = self.spawn(program).map_err(|error| format!("could not be started: {error}"))?;
+        let hello = Payload::from(&serde_json::json!({}));
+        let Reply { answer, stderr } = process.ask_within(Operation::Hello, &hello, START_TIMEOUT).await;
+        let capabilities = match answer {
+            Answer::Ok(output) => {
+                serde_json::from_value(output).map_err(|error| format!("gave a malformed hello: {error}"))
+            }
+            Answer::Fault { message, .. } => Err(format!("{message} when it started")),
+            Answer::Rejected { message, .. } | Answer::Unsupported { message } => {
+                Err(format!("refused hello: {message}"))
+            }
+        };
+        Ok((process, capabilities.map_err(|why| format!("{why}\n{stderr}").trim_end().to_owned())?))
+    }
+
+    fn spawn(&self, program: &Arc<Program>) -> io::Result<Process> {
+        let home = self.scratch.subfolder(&program.name)?;
+        let folder = program.bundle.join(&program.name);
+        let mut command = Command::new(folder.join(&program.command));
+        command
+            .args(program.args.iter().map(|arg| arg.replace("{scratch}", &home.path().to_string_lossy())))
+            .current_dir(folder)
+            .env_clear()
+            .envs(&program.env)
+            .envs([("HOME", home.path()), ("TMPDIR", home.path())])
+            .envs(self.grants.iter().map(|grants| ("PSBT_FARM_FIXTURES", grants)))
+            .env("PSBT_FARM_BUNDLE_DIGEST", program.digest.to_string())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let readable: Vec<_> = program.readable.iter().chain([&program.bundle]).chain(&self.grants).cloned().collect();
+        self.sandbox.apply(&mut command, &readable, home.path(), program.child_processes)?;
+        let mut child = Child::spawn(command, &self.meter)?;
+        let piped = |stream: Option<OwnedFd>| stream.expect("all three streams were piped");
+        Ok(Process {
+            stdin: pipe::Sender::from_owned_fd(piped(child.process.stdin.take().map(Into::into)))?,
+            stdout: BufReader::new(pipe::Receiver::from_owned_fd(piped(child.process.stdout.take().map(Into::into)))?),
+            stderr: pipe::Receiver::from_owned_fd(piped(child.process.stderr.take().map(Into::into)))?,
+            child,
+            program: program.clone(),
+            requests: 0,
+            _home: home,
+            _scratch: self.scratch.clone(),
+        })
+    }
+}
+
+pub(crate) struct Reply {
+    pub answer: Answer,
+    pub stderr: String,
+}
+
+impl Reply {
+    /// After a fault the process is in no known state, and must not be asked again.
+    pub fn is_fault(&self) -> bool {
+        matches!(self.answer, Answer::Fault { .. })
+    }
+}
+
+pub(crate) struct Process {
+    // First, so that it is dead before its folders go.
+    child: Child,
+    stdin: pipe::Sender,
+    stdout: BufReader<pipe::Receiver>,
+    stderr: pipe::Receiver,
+    program: Arc<Program>,
+    requests: u64,
+    _home: TempDir,
+    _scratch: Arc<Scratch>,
+}
+
+impl Process {
+    pub async fn ask(&mut self, operation: Operation, payload: &Payload) -> Reply {
+        self.ask_within(operation, payload, self.program.timeout).await
+    }
+
+    async fn ask_within(&mut self, operation: Operation, payload: &Payload, timeout: Duration) -> Reply {
+        self.requests += 1;
+        let id = format!("request-{}", self.requests);
+        let mut stderr = Vec::new();
+        let line = self.converse(&adapter::request_line(&id, operation.name(), payload), timeout, &mut stderr).await;
+        let answer = line.map_or_else(|fault| fault, |line| self.read(&line, &id));
+        // What it wrote before it answered is in the pipe by now, whether or not tokio has noticed.
+        let mut chunk = [0; STDERR_BYTES];
+        for _ in 0..4 {
+            let Ok(length @ 1..) = rustix::io::read(&self.stderr, &mut chunk) else { break };
+            stderr.extend(&chunk[..length]);
+        }
+        Reply {
+            answer,
+            stderr: String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(STDERR_BYTES)..]).into_owned(),
+        }
+    }
+
+    /// Sends one line and reads one, while draining stderr and watching the clock and the memory.
+    async fn converse(&mut self, request: &[u8], timeout: Duration, stderr: &mut Vec<u8>) -> Result<Vec<u8>, Answer> {
+        let mut line = Vec::new();
+        let mut limited = (&mut self.stdout).take(MAX_LINE_BYTES as u64 + 1);
+        let drain = async {
+            while let Ok(1..) = self.stderr.read_buf(stderr).await {
+                stderr.drain(..stderr.len().saturating_sub(STDERR_BYTES));
+            }
+            std::future::pending::<()>().await;
+        };
+        // A failed write is not looked at: if it has stopped reading, what it does on stdout says why.
+        let send = futures::future::join(self.stdin.write_all(request), drain);
+        let watch = async {
+            let deadline = Instant::now() + timeout;
+            while Instant::now() < deadline {
+                time::sleep(MEMORY_CHECK_INTERVAL).await;
+                // Shared mappings escape RLIMIT_DATA.
+                if self.child.resident_bytes() > sandbox::MEMORY_BYTES {
+                    return Answer::fault(
+                        Fault::Crashed,
+                        format!("used more than {} MiB", sandbox::MEMORY_BYTES >> 20),
+                    );
+                }
+            }
+            Answer::fault(Fault::Timeout, format!("did not answer within {} ms", timeout.as_millis()))
+        };
+        tokio::select! {
+            biased;
+            _ = limited.read_until(b'\n', &mut line) => {}
+            fault = watch => return Err(fault),
+            _ = send => {}
+        }
+        match line.last() {
+            Some(b'\n') if self.stdout.buffer().is_empty() => Ok(line),
+            Some(b'\n') => Err(Answer::fault(Fault::Protocol, "wrote more than one line for one request")),
+            _ if line.len() > MAX_LINE_BYTES => Err(Answer::fault(Fault::Protocol, "wrote a line of more than 4 MiB")),
+            _ => Err(Answer::fault(
+                Fault::Crashed,
+                match time::timeout(Duration::from_secs(1), self.child.wait()).await {
+                    Ok(Ok(status)) => format!("ended without an answer ({status})"),
+                    _ => "closed stdout without an answer".to_owned(),
+                },
+            )),
+        }
+    }
+
+    fn read(&self, line: &[u8], id: &str) -> Answer {
+        let Program { name, release, .. } = &*self.program;
+        match adapter::read_response(line, id) {
+            Ok((claimed, answer)) if (&claimed.name, &claimed.version) == (name, release) => answer,
+            Ok((claimed, _)) => Answer::fault(
+                Fault::Protocol,
+                format!("answered as {}@{}, not {name}@{release}", claimed.name, claimed.version),
+            ),
+            Err(fault) => Answer::fault(Fault::Protocol, fault.to_string().chars().take(512).collect::<String>()),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! The live side of a cell: sandboxed adapter processes and the regtest node.
+//!
+//! Every process and temporary folder has an owner that ends it when dropped.
+
+mod adapter;
+mod child;
+mod node;
+mod pool;
+mod sandbox;
+mod scratch;
+mod session;
+mod worker;
+
+pub use adapter::{Launcher, Program};
+pub use child::{Child, CpuMeter};
+pub use node::{core_library, http_client, probe};
+pub use sandbox::{Sandbox, SandboxUnavailable};
+pub use scratch::Scratch;
+pub use session::Session;
+pub use worker::{Inventory, Runtime};
+
+/// A lock on state that stays consistent even if a holder panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,116 @@
+//! The warm processes of one adapter.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use farm_engine::{Flow, Stop};
+use farm_proto::{Payload, adapter::Operation};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{self, Instant},
+};
+
+use crate::{
+    Launcher, Program,
+    adapter::{Process, Reply},
+    lock,
+};
+
+/// Starting a process costs as much as hundreds of requests, so another starts only after a queue has lasted this long.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Pool {
+    program: Arc<Program>,
+    launcher: Launcher,
+    turns: Arc<Semaphore>,
+    state: Mutex<State>,
+}
+
+struct State {
+    idle: Vec<Process>,
+    room_to_grow: usize,
+    grown_at: Instant,
+}
+
+impl Pool {
+    pub fn new(program: Program, launcher: Launcher, most_processes: usize) -> Self {
+        let state =
+            State { idle: Vec::new(), room_to_grow: most_processes.saturating_sub(1), grown_at: Instant::now() };
+        Self { program: Arc::new(program), launcher, turns: Arc::new(Semaphore::new(1)), state: Mutex::new(state) }
+    }
+
+    /// Asks any process. A fault counts only if it repeats in a fresh process that has been asked nothing else.
+    pub async fn ask(self: &Arc<Self>, operation: Operation, payload: &Payload) -> Flow<Reply> {
+        let mut hold = self.hold(Some(self.turn().await));
+        let reply = hold.ask(operation, payload).await?;
+        if !reply.is_fault() {
+            return Ok(reply);
+        }
+        hold.process = Some(self.start().await?);
+        hold.ask(operation, payload).await
+    }
+
+    /// A process for one cell alone, whose answers may depend on what it was asked before.
+    ///
+    /// It takes no turn: cells that each held one adapter while waiting for the other's would wait forever.
+    pub async fn dedicate(self: &Arc<Self>) -> Flow<Hold> {
+        let mut hold = self.hold(None);
+        hold.process = Some(self.start().await?);
+        Ok(hold)
+    }
+
+    fn hold(self: &Arc<Self>, turn: Option<OwnedSemaphorePermit>) -> Hold {
+        let process = turn.as_ref().and_then(|_| lock(&self.state).idle.pop());
+        Hold { pool: self.clone(), process, turn }
+    }
+
+    async fn turn(&self) -> OwnedSemaphorePermit {
+        let mut turn = std::pin::pin!(self.turns.clone().acquire_owned());
+        loop {
+            if let Ok(turn) = time::timeout(PATIENCE, &mut turn).await {
+                return turn.expect("the semaphore is never closed");
+            }
+            let mut state = lock(&self.state);
+            if state.room_to_grow > 0 && state.grown_at.elapsed() >= PATIENCE {
+                (state.room_to_grow, state.grown_at) = (state.room_to_grow - 1, Instant::now());
+                self.turns.add_permits(1);
+            }
+        }
+    }
+
+    async fn start(&self) -> Flow<Process> {
+        let Program { name, release, .. } = &*self.program;
+        let started = self.launcher.start(&self.program).await;
+        started.map(|(process, _)| process).map_err(|why| Stop::Error(format!("the adapter of {name}@{release} {why}")))
+    }
+}
+
+/// The use of one process.
+pub(crate) struct Hold {
+    pool: Arc<Pool>,
+    process: Option<Process>,
+    turn: Option<OwnedSemaphorePermit>,
+}
+
+impl Hold {
+    pub async fn ask(&mut self, operation: Operation, payload: &Payload) -> Flow<Reply> {
+        // Taken out while it works, so that a request that is abandoned takes the process with it.
+        let mut process = match self.process.take() {
+            Some(process) => process,
+            None => self.pool.start().await?,
+        };
+        let reply = process.ask(operation, payload).await;
+        self.process = (!reply.is_fault()).then_some(process);
+        Ok(reply)
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        if self.turn.is_some() {
+            lock(&self.pool.state).idle.extend(self.process.take());
+        }
+    }
+}

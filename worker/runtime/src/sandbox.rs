@@ -1,0 +1,151 @@
+//! Confines an adapter without root: Landlock for files, seccomp for the rest, and resource limits.
+
+mod filter;
+
+use std::{
+    io,
+    os::{
+        fd::{AsRawFd, OwnedFd},
+        unix::process::CommandExt,
+    },
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
+    path_beneath_rules,
+};
+use rustix::{
+    process::{Resource, Rlimit},
+    thread::{CapabilitySet, CapabilitySets},
+};
+
+pub(crate) const MEMORY_BYTES: u64 = 1 << 30;
+const FILE_BYTES: u64 = 64 << 20;
+const OPEN_FILES: u64 = 1024;
+
+/// What any program needs in order to start. None of it is a user's.
+const SYSTEM_READABLE: &[&str] = &[
+    "/usr/bin",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/local/lib",
+    "/usr/share",
+    "/lib",
+    "/lib64",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/etc/ssl/openssl.cnf",
+    "/dev/random",
+    "/dev/urandom",
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/sys/devices/system/cpu",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sandbox {
+    Enforced,
+    Off,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "adapters cannot be sandboxed here: {0}. That takes Linux 5.13 or later with Landlock and seccomp enabled. \
+     Pass --no-sandbox to run the libraries with all of your own access to files and the network"
+)]
+pub struct SandboxUnavailable(String);
+
+impl Sandbox {
+    /// The sandbox, once it has been put around a thread to see that this kernel allows it.
+    ///
+    /// # Errors
+    ///
+    /// Says what is missing, and names the flag that goes without.
+    pub fn enforced() -> Result<Self, SandboxUnavailable> {
+        let trial = || Confinement::prepare(&[], &std::env::temp_dir(), true)?.restrict_thread();
+        let outcome = std::thread::spawn(trial).join().unwrap_or_else(|_| Err(io::Error::other("the trial panicked")));
+        outcome.map(|()| Self::Enforced).map_err(|error| SandboxUnavailable(error.to_string()))
+    }
+
+    pub(crate) fn apply(
+        self,
+        command: &mut Command,
+        readable: &[PathBuf],
+        scratch: &Path,
+        child_processes: bool,
+    ) -> io::Result<()> {
+        if self == Self::Enforced {
+            let mut confinement = Confinement::prepare(readable, scratch, child_processes)?;
+            #[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
+            // SAFETY: everything was prepared above; the closure only makes system calls and does not allocate.
+            unsafe {
+                command.pre_exec(move || limit_process().and_then(|()| confinement.restrict_thread()))
+            };
+        }
+        Ok(())
+    }
+}
+
+struct Confinement {
+    ruleset: OwnedFd,
+    filters: filter::Filters,
+}
+
+impl Confinement {
+    fn prepare(readable: &[PathBuf], scratch: &Path, child_processes: bool) -> io::Result<Self> {
+        let ruleset =
+            ruleset(readable, scratch).ok().flatten().ok_or_else(|| io::Error::other("Landlock is not available"))?;
+        Ok(Self { ruleset, filters: filter::Filters::compile(child_processes).map_err(io::Error::other)? })
+    }
+
+    fn restrict_thread(&mut self) -> io::Result<()> {
+        // With no new privileges, root does not get its capabilities back at exec.
+        rustix::thread::set_no_new_privs(true)?;
+        let none = CapabilitySet::empty();
+        rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        #[expect(unsafe_code, reason = "the landlock crate's own call is not safe after fork")]
+        // SAFETY: the call takes a descriptor that we own, and no pointer.
+        if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        self.filters.install()
+    }
+}
+
+fn ruleset(readable: &[PathBuf], scratch: &Path) -> Result<Option<OwnedFd>, RulesetError> {
+    let newest = ABI::V6;
+    let ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(ABI::V1))?
+        // What later kernels add, the seccomp filter stands in for on earlier ones.
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(AccessFs::from_all(newest))?
+        .scope(Scope::from_all(newest))?
+        .create()?
+        .add_rules(path_beneath_rules(SYSTEM_READABLE, AccessFs::from_read(newest)))?
+        .add_rules(path_beneath_rules(readable, AccessFs::from_read(newest)))?
+        .add_rules(path_beneath_rules([scratch, Path::new("/dev/null")], AccessFs::from_all(newest)))?;
+    Ok(ruleset.into())
+}
+
+fn limit_process() -> io::Result<()> {
+    let limits = [
+        (Resource::Data, MEMORY_BYTES),
+        (Resource::Fsize, FILE_BYTES),
+        (Resource::Nofile, OPEN_FILES),
+        (Resource::Core, 0),
+    ];
+    for (resource, wanted) in limits {
+        let limit = Some(rustix::process::getrlimit(resource).maximum.map_or(wanted, |hard| hard.min(wanted)));
+        rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+    }
+    // Descriptors that the farm inherited would reach past the sandbox.
+    #[expect(unsafe_code, reason = "no crate in use wraps close_range")]
+    // SAFETY: the call takes no pointer, and only marks descriptors to be closed at exec.
+    match unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
