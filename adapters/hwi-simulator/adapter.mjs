@@ -10,7 +10,7 @@ serve({
   version: installedVersion(import.meta.url),
   psbtVersions: [0],
   scriptTypes: ["p2wpkh"],
-  features: ["simulated-user-confirmation-v1"],
+  features: ["companion-parser", "simulated-user-confirmation-v1"],
 
   parse: ({ bytes }) => Psbt.fromBuffer(bytes),
   describe: ({ data }) => ({ psbtVersion: 0, inputs: data.inputs.length, outputs: data.outputs.length }),

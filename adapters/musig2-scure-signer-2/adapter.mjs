@@ -33,7 +33,7 @@ serve({
   version: installedVersion(import.meta.url, "@scure/btc-signer"),
   psbtVersions: [0],
   scriptTypes: ["p2tr-keypath"],
-  features: ["randomized-signatures"],
+  features: ["companion-parser", "randomized-signatures"],
 
   parse: ({ bytes }) => Psbt.fromBuffer(bytes),
   describe: ({ data }) => ({ psbtVersion: 0, inputs: data.inputs.length, outputs: data.outputs.length }),

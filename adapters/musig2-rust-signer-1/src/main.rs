@@ -20,7 +20,7 @@ fn main() -> ExitCode {
         shape: |psbt| Shape { version: psbt.version, inputs: psbt.inputs.len(), outputs: psbt.outputs.len() },
     };
     Adapter::new(identity!("musig2"), &[0], codec)
-        .features(&["native-base64", "bip371-fields", "randomized-signatures"])
+        .features(&["companion-parser", "native-base64", "randomized-signatures"])
         .roundtrip(&[ScriptType::P2trKeypath])
         .musig2(Participant::default())
         .serve()

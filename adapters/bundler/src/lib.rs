@@ -1,0 +1,18 @@
+//! Gets what a worker needs, and keeps it in the cache: adapters built into bundles, the node, and vector packs.
+
+mod bundle;
+mod cache;
+mod download;
+mod node;
+mod recipe;
+mod source;
+mod tool;
+mod tree;
+mod vectors;
+
+pub use bundle::Built;
+pub use cache::{Cache, Progress, Task};
+pub use node::{BadNode, FoundNode, NodeOrigin, build_tools_missing};
+pub use recipe::Language;
+pub use source::{Source, SourceError};
+pub use vectors::VectorsError;

@@ -1,0 +1,135 @@
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use clap::{Args, Parser, Subcommand, ValueEnum, builder::FalseyValueParser};
+use farm_proto::Status;
+
+const EXAMPLES: &str = "\
+Examples:
+  psbt-farm quickstart
+  psbt-farm run --library libwally --category handoff
+  psbt-farm cells latest --status failed
+  psbt-farm show latest handoff/p2wpkh/libwally/rust-bitcoin
+
+Exit status: 0 all is well; 1 a library failed; 2 bad usage or input; 3 the farm could not tell.";
+
+/// Tells who breaks a PSBT, and under which rule.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    /// Print one JSON value
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the matrix over all that this machine can run, and say what was left out
+    Quickstart(RunArgs),
+    /// Run the matrix as a CI gate: anything missing makes the run inconclusive
+    Run(RunArgs),
+    /// The same as `run`
+    Matrix(RunArgs),
+    /// List the scenarios
+    List,
+    /// List the cells of a run
+    Cells {
+        #[command(flatten)]
+        run: RunName,
+        /// Only cells with this status: passed, failed, known, unsupported, unverified or error
+        #[arg(long)]
+        status: Option<Status>,
+    },
+    /// Show one cell: its findings, each step with the adapter's stderr, and its checkpoints
+    Show {
+        #[command(flatten)]
+        run: RunName,
+        /// A cell's id, as `cells` lists it
+        cell: String,
+    },
+    /// Verify a stored run and judge it again, with no adapter or node
+    Replay {
+        #[command(flatten)]
+        run: RunName,
+    },
+    /// Plant faults in PSBTs, and check that the judge catches each
+    SelfTest,
+    /// Say what is missing on this machine, and the command that gets it
+    Doctor(MachineArgs),
+    /// Print a generated page of the manual
+    #[command(hide = true)]
+    Docs { page: Page },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Page {
+    Rules,
+    Findings,
+}
+
+pub const DEFAULT_ARTIFACTS: &str = "artifacts";
+
+#[derive(Args)]
+pub struct StoreArgs {
+    /// The folder that holds runs
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_ARTIFACTS)]
+    pub artifacts: PathBuf,
+}
+
+#[derive(Args)]
+pub struct RunName {
+    /// A run's id, `latest`, or the path of a run's folder
+    pub run: String,
+    #[command(flatten)]
+    pub store: StoreArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Keep the cells in which this library takes part (repeatable)
+    #[arg(long = "library", value_name = "LIB")]
+    pub libraries: Vec<String>,
+    /// Keep this scenario (repeatable); `list` has them
+    #[arg(long = "scenario", value_name = "ID")]
+    pub scenarios: Vec<String>,
+    /// Keep this category (repeatable)
+    #[arg(long = "category", value_name = "NAME")]
+    pub categories: Vec<String>,
+    /// Use this file instead of the shipped known failures
+    #[arg(long, value_name = "FILE")]
+    pub known_failures: Option<PathBuf>,
+    /// Ask every request, even one that has been answered in this run
+    #[arg(long)]
+    pub no_share: bool,
+    /// Let adapters run with all of your access to files and the network
+    #[arg(long)]
+    pub no_sandbox: bool,
+    #[command(flatten)]
+    pub store: StoreArgs,
+    #[command(flatten)]
+    pub machine: MachineArgs,
+}
+
+#[derive(Args)]
+pub struct MachineArgs {
+    /// Add the adapter in this folder to the bundled ones (repeatable)
+    #[arg(long = "adapter-dir", value_name = "DIR")]
+    pub adapter_dirs: Vec<PathBuf>,
+    /// Use this Bitcoin Core binary
+    #[arg(long, value_name = "PATH")]
+    pub bitcoind: Option<PathBuf>,
+    /// A folder of vector packs, with the BIPs' files under `bips/`
+    #[arg(long, value_name = "DIR", env = "PSBT_FARM_VECTORS")]
+    pub vectors: Option<PathBuf>,
+    /// Where the node, bundles and vectors are kept [default: ~/.cache/psbt-farm]
+    #[arg(long, value_name = "DIR", env = "PSBT_FARM_CACHE")]
+    pub cache_dir: Option<PathBuf>,
+    /// Reach nothing but the package managers' configured registries
+    #[arg(long, env = "PSBT_FARM_OFFLINE", value_parser = FalseyValueParser::new())]
+    pub offline: bool,
+    /// How many cores to keep busy [default: all]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+}

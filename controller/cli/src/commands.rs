@@ -1,0 +1,26 @@
+mod catalog;
+mod cells;
+mod doctor;
+mod replay;
+mod run;
+
+pub use catalog::{docs, list, self_test};
+pub use cells::{cells, show};
+pub use doctor::doctor;
+use farm_store::StoredRun;
+pub use replay::replay;
+pub use run::run;
+
+use crate::{args::RunName, exit::Failure};
+
+async fn open(name: &RunName) -> Result<StoredRun, Failure> {
+    StoredRun::open(&name.store.artifacts, &name.run).await.map_err(Failure::input)
+}
+
+/// What a person would type after a command's name to mean this run.
+fn reference(run: &str, artifacts: &std::path::Path) -> String {
+    match artifacts.to_string_lossy() {
+        folder if folder == crate::args::DEFAULT_ARTIFACTS => run.to_owned(),
+        folder => format!("--artifacts {} {run}", shlex::try_quote(&folder).unwrap_or_default()),
+    }
+}

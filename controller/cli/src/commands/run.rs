@@ -1,0 +1,101 @@
+//! `quickstart`, `run` and `matrix`.
+
+use std::{fs, sync::Arc};
+
+use farm_agent::Agent;
+use farm_bundler::FoundNode;
+use farm_engine::Catalog;
+use farm_proto::{BITCOIN_CORE, KnownFailure, Order, Selection, library_name};
+use farm_report::RunSummary;
+use farm_runtime::{Inventory, Runtime, Sandbox, core_library};
+use farm_store::Store;
+
+use crate::{
+    args::RunArgs,
+    embedded,
+    exit::{Exit, Failure},
+    machine::{self, Machine},
+    terminal::{self, Output},
+};
+
+pub async fn run(out: Output, args: RunArgs, available_only: bool) -> Result<Exit, Failure> {
+    // Everything that can be refused is, before anything is built or started.
+    let (catalog, machine) = (Arc::new(machine::catalog()), Machine::new(&args.machine)?);
+    let names = machine::library_names(&machine.sources);
+    let selection = Selection {
+        scenarios: args.scenarios.clone(),
+        categories: args.categories.clone(),
+        libraries: args.libraries.iter().map(|library| library_name(library).to_owned()).collect(),
+        available_only,
+    };
+    farm_plan::check_selection(&catalog, &selection, &names).map_err(Failure::input)?;
+    let needed = farm_plan::libraries_needed(&catalog, &selection, &names).map_err(Failure::input)?;
+    let known_failures = known_failures(&args, &catalog, &names)?;
+    let sandbox = if args.no_sandbox { Sandbox::Off } else { Sandbox::enforced().map_err(Failure::input)? };
+    let mut vectors = machine.cache.local_vectors(args.machine.vectors.as_deref()).map_err(Failure::input)?;
+    let local_node = machine.cache.local_node(args.machine.bitcoind.as_deref()).await.map_err(Failure::input)?;
+    check_releases(&args.libraries, &machine, local_node.as_ref())?;
+    let store = Store::create(&args.store.artifacts).map_err(Failure::input)?;
+
+    let ((mut libraries, programs), node, ()) = tokio::join!(
+        machine.libraries(&needed, sandbox),
+        machine.node(local_node),
+        machine.cache.complete_vectors(&mut vectors)
+    );
+    if needed.contains(BITCOIN_CORE) {
+        libraries.push(core_library(node.as_ref().map(|node| &node.identity).map_err(String::clone)));
+    }
+    libraries.sort_by(|left, right| left.name.cmp(&right.name));
+    let node = node
+        .inspect_err(|why| terminal::say(&farm_report::clean_block(&format!("There is no Bitcoin Core: {why}"), "")))
+        .ok();
+    let order = Order {
+        farm: machine::build(),
+        selection,
+        libraries,
+        node: node.as_ref().map(|node| node.identity.clone()),
+        vectors: vectors.digests(),
+        known_failures,
+        share: !args.no_share,
+        sandboxed: sandbox == Sandbox::Enforced,
+    };
+
+    let (grants, jobs) = (catalog.grants(&vectors), machine.cache.jobs);
+    let inventory = Inventory { programs, node: node.map(|node| (node.binary, node.identity)), vectors };
+    let runtime = Runtime::new(inventory, grants, sandbox, jobs)
+        .map_err(|error| Failure::farm(format!("cannot make a temporary folder: {error}")))?;
+    let agent = Agent { catalog, runtime: Arc::new(runtime), build: order.farm.build, jobs };
+    let manifest = embedded::run(store.clone(), agent, &order).await?;
+
+    let (location, reference) =
+        (store.run_location(&manifest.run), super::reference(&manifest.run, &args.store.artifacts));
+    let summary = RunSummary { order: &order, manifest: &manifest, location: &location, reference: &reference };
+    out.print(|| summary.json(), || &summary)?;
+    Ok(summary.outcome().into())
+}
+
+fn known_failures(args: &RunArgs, catalog: &Catalog, libraries: &[&str]) -> Result<Vec<KnownFailure>, Failure> {
+    let Some(path) = &args.known_failures else {
+        return farm_plan::parse_known_failures(farm_fixtures::KNOWN_FAILURES, catalog, libraries)
+            .map_err(Failure::farm);
+    };
+    let bad = |error: String| Failure::input(format!("the known-failures file {}: {error}", path.display()));
+    let text = fs::read_to_string(path).map_err(|error| bad(error.to_string()))?;
+    farm_plan::parse_known_failures(&text, catalog, libraries).map_err(|error| bad(error.to_string()))
+}
+
+/// A release that is asked for by number must be the one that will run.
+fn check_releases(asked: &[String], machine: &Machine, node: Option<&FoundNode>) -> Result<(), Failure> {
+    for (name, release) in asked.iter().filter_map(|library| library.split_once('@')) {
+        let pinned = match machine.sources.iter().find(|source| source.id == name) {
+            Some(source) => &source.manifest.release,
+            None => node.map_or("whichever the node is", |node| &node.identity.release),
+        };
+        if release != pinned {
+            return Err(Failure::input(format!(
+                "cannot run {name}@{release}: the only release of {name} to be had is {pinned}"
+            )));
+        }
+    }
+    Ok(())
+}

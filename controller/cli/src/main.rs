@@ -1,0 +1,52 @@
+//! The command line: arguments and wiring.
+
+mod args;
+mod commands;
+mod embedded;
+mod exit;
+mod machine;
+mod terminal;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use clap::Parser;
+use exit::{Exit, Failure};
+use tokio::signal::unix::{SignalKind, signal};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // A run's files, and the node's cookie, are their owner's alone.
+    rustix::process::umask(0o077.into());
+    // Dropping the runtime drops every task, and with them every process and temporary folder.
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(Failure::farm)
+        .and_then(|runtime| runtime.block_on(until_signalled(cli)));
+    outcome.unwrap_or_else(Failure::report).into()
+}
+
+async fn until_signalled(cli: Cli) -> Result<Exit, Failure> {
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>().map_err(Failure::farm)?;
+    tokio::select! {
+        outcome = dispatch(cli) => outcome,
+        (_, index, _) = futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => {
+            Err(Failure::interrupted(kinds[index]))
+        }
+    }
+}
+
+async fn dispatch(Cli { command, json }: Cli) -> Result<Exit, Failure> {
+    let out = terminal::Output { json };
+    match command {
+        Command::Quickstart(args) => commands::run(out, args, true).await,
+        Command::Run(args) | Command::Matrix(args) => commands::run(out, args, false).await,
+        Command::List => commands::list(out),
+        Command::Cells { run, status } => commands::cells(out, &run, status).await,
+        Command::Show { run, cell } => commands::show(out, &run, &cell).await,
+        Command::Replay { run } => commands::replay(out, &run).await,
+        Command::SelfTest => commands::self_test(out),
+        Command::Doctor(args) => commands::doctor(out, &args).await,
+        Command::Docs { page } => commands::docs(page),
+    }
+}

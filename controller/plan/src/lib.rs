@@ -1,0 +1,9 @@
+//! Selection x capabilities -> cells -> shards. No I/O.
+
+mod cells;
+mod known;
+mod selection;
+
+pub use cells::{EmptySelection, plan};
+pub use known::{KnownFailuresError, parse_known_failures};
+pub use selection::{UnknownName, check_name, check_selection, libraries_needed};

@@ -1,0 +1,89 @@
+//! What a selection names, before anything is built or started.
+
+use std::collections::BTreeSet;
+
+use farm_engine::{Case, Catalog, Scenario};
+use farm_proto::Selection;
+
+use crate::EmptySelection;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("there is no {kind} `{name}`{}", nearest.as_ref().map(|nearest| format!("; the nearest is `{nearest}`")).unwrap_or_default())]
+pub struct UnknownName {
+    kind: &'static str,
+    name: String,
+    nearest: Option<String>,
+}
+
+/// # Errors
+///
+/// Gives the nearest of `names`, if `name` is not one of them.
+pub fn check_name<'a>(
+    kind: &'static str,
+    name: &str,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Result<(), UnknownName> {
+    let typed = name.to_lowercase();
+    // People type a part of a name (`wally`) as often as they misspell one.
+    let distance = |known: &&str| {
+        let edits = strsim::damerau_levenshtein(&typed, &known.to_lowercase());
+        (*known != name, edits > 1 && !known.contains(&typed), edits)
+    };
+    match names.into_iter().min_by_key(distance) {
+        Some(nearest) if nearest == name => Ok(()),
+        nearest => Err(UnknownName { kind, name: name.to_owned(), nearest: nearest.map(str::to_owned) }),
+    }
+}
+
+/// # Errors
+///
+/// Refuses a scenario, category or library that does not exist.
+pub fn check_selection(catalog: &Catalog, selection: &Selection, libraries: &[&str]) -> Result<(), UnknownName> {
+    for id in &selection.scenarios {
+        check_name("scenario", id, catalog.scenarios().map(|scenario| scenario.id))?;
+    }
+    for category in &selection.categories {
+        check_name("category", category, catalog.scenarios().map(|scenario| scenario.category))?;
+    }
+    selection.libraries.iter().try_for_each(|name| check_name("library", name, libraries.iter().copied()))
+}
+
+pub(crate) fn keeps(list: &[String], name: &str) -> bool {
+    list.is_empty() || list.iter().any(|listed| listed == name)
+}
+
+pub(crate) fn cases<'a>(
+    catalog: &'a Catalog,
+    selection: &'a Selection,
+) -> impl Iterator<Item = (&'a Scenario, &'a Case)> {
+    catalog
+        .scenarios()
+        .filter(|scenario| keeps(&selection.scenarios, scenario.id) && keeps(&selection.categories, scenario.category))
+        .flat_map(|scenario| scenario.cases.iter().map(move |case| (scenario, case)))
+}
+
+/// Those of `libraries` that may take part in a selected cell. Only they have to be built.
+///
+/// # Errors
+///
+/// Refuses a selection that no library's capabilities could give a cell.
+pub fn libraries_needed<'a>(
+    catalog: &Catalog,
+    selection: &Selection,
+    libraries: &[&'a str],
+) -> Result<BTreeSet<&'a str>, EmptySelection> {
+    let chosen = |name: &&str| keeps(&selection.libraries, name);
+    let takes_part = |case: &Case, name: &&str| match (case.fixed_libraries(), case.role_count()) {
+        (Some(fixed), _) => fixed.contains(name) && fixed.iter().any(chosen),
+        (None, 0) => false,
+        (None, 1) => chosen(name),
+        (None, _) => true,
+    };
+    let needed: BTreeSet<_> = libraries
+        .iter()
+        .copied()
+        .filter(|name| cases(catalog, selection).any(|(_, case)| takes_part(case, name)))
+        .collect();
+    let needs_none = selection.libraries.is_empty() && cases(catalog, selection).next().is_some();
+    if needed.is_empty() && !needs_none { Err(EmptySelection) } else { Ok(needed) }
+}
