@@ -93,7 +93,7 @@ impl Dispatcher {
                 self.queue.worker_left(id);
             }
             Event::WorkerSaid(id, Message::Ready(_)) => {
-                drop(self.workers.entry(id).and_modify(|worker| worker.ready += 1))
+                self.workers.entry(id).and_modify(|worker| worker.ready += 1);
             }
             Event::WorkerSaid(id, Message::Heartbeat(_) | Message::Hello(_)) => self.queue.renew(id, now),
             Event::WorkerSaid(id, Message::Result(result)) => {

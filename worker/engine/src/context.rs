@@ -58,14 +58,17 @@ impl Context {
         &self.0.cast[role]
     }
 
-    pub fn role_count(&self) -> usize {
-        self.0.cast.len()
-    }
-
     async fn ask(&self, target: Target, payload: &Value) -> Flow<Arc<Exchange>> {
         let exchange = self.0.transport.ask(Request { target, payload: payload.into() }).await?;
         self.record().exchanges.push(exchange.clone());
         Ok(exchange)
+    }
+
+    /// # Errors
+    ///
+    /// Stops the cell if a violation is on record.
+    pub fn stop_if_blamed(&self) -> Flow {
+        if self.record().has_violation() { Err(Stop::Blamed) } else { Ok(()) }
     }
 
     /// Asks the library in `role`.
@@ -74,9 +77,7 @@ impl Context {
     ///
     /// Once a violation is on record no library is asked again, so none is blamed for choking on another's output.
     pub async fn ask_adapter(&self, role: usize, operation: Operation, payload: &Value) -> Flow<Arc<Exchange>> {
-        if self.record().has_violation() {
-            return Err(Stop::Blamed);
-        }
+        self.stop_if_blamed()?;
         let library = self.library(role);
         let exchange = self.ask(Target::Adapter { library: library.key(), operation }, payload).await?;
         if operation.is_stateful()

@@ -12,7 +12,7 @@ use farm_judge::{Code, Malformed, Observation, Psbt, Rule, rules};
 use farm_proto::{Answer, BITCOIN_CORE, Label, adapter::Operation};
 use serde_json::{Value, json};
 
-use crate::node;
+use crate::{job::Leave, node};
 
 /// What a library made of a request that it was free to refuse.
 pub type Attempt<T> = Result<T, Refusal>;
@@ -161,8 +161,16 @@ impl<'a> Actor<'a> {
         })
     }
 
+    /// The result of work that the library may refuse only if it has `leave`. `None` if it did.
+    pub fn settle<T>(self, operation: Operation, attempt: Attempt<T>, leave: Option<Leave>) -> Flow<Option<T>> {
+        match (attempt, leave) {
+            (Err(refusal), Some(_)) => self.refused(operation, &refusal, leave).map(|()| None),
+            (attempt, _) => self.require(operation, attempt).map(Some),
+        }
+    }
+
     /// Records a refusal that was right, or with `remark` one that is worth knowing about.
-    pub fn refused(self, operation: Operation, refusal: &Refusal, remark: Option<(&'static Rule, Label)>) -> Flow {
+    pub fn refused(self, operation: Operation, refusal: &Refusal, remark: Option<Leave>) -> Flow {
         if refusal.is_by_adapter() {
             return Err(self.unsupported(&format!("leaves this to its caller ({})", refusal.message)));
         }

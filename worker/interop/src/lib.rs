@@ -4,9 +4,11 @@ mod actor;
 mod job;
 mod material;
 mod node;
+mod pipeline;
 mod reference;
 mod scenarios;
 mod self_test;
+mod solo;
 
 use farm_engine::Engine;
 pub use self_test::{Planted, self_test};

@@ -61,6 +61,16 @@ pub const MAX_MONEY: &str = "amount-max";
 pub const CROWD: &str = "crowd-p2wpkh";
 pub const TAPROOT_CROWD: &str = "crowd-p2tr";
 
+/// An input of K1's and then one of K2's.
+pub const TWO_TAPROOT: &str = "p2tr-keypath-and-scriptpath";
+pub const LEGACY_AND_SEGWIT: &str = "p2pkh-and-p2wpkh";
+
+/// Two P2WPKH inputs, under a locktime of [`HEIGHT`] or [`TIME`].
+pub const LOCKED_BY_HEIGHT: &str = "locked-by-height";
+pub const LOCKED_BY_TIME: &str = "locked-by-time";
+pub const HEIGHT: u32 = 42;
+pub const TIME: u32 = 1_200_000_000;
+
 fn generate() -> Vec<Fixture> {
     let mut fixtures = Vec::new();
     for spend in spends() {
@@ -85,6 +95,19 @@ fn generate() -> Vec<Fixture> {
     ] {
         let coins = chain::crowd(many).chain(chain::coins(last).take(1)).cloned().collect();
         fixtures.push(Fixture::new(id, coins, &[last], 100_000));
+    }
+    let mixed = [
+        (TWO_TAPROOT, [Template::P2trKeypath, Template::P2trScriptpath]),
+        (LEGACY_AND_SEGWIT, [Template::P2pkh, Template::P2wpkhScalar2]),
+    ];
+    for (id, templates) in mixed {
+        let coins = templates.into_iter().flat_map(|template| chain::coins(template).take(1)).cloned().collect();
+        fixtures.push(Fixture::new(id, coins, &templates[..1], 20_000));
+    }
+    for (id, locktime) in [(LOCKED_BY_HEIGHT, HEIGHT), (LOCKED_BY_TIME, TIME)] {
+        let coins = chain::coins(Template::P2wpkh).take(2).cloned().collect();
+        let fixture = Fixture::new(id, coins, &[Template::P2wpkh], 20_000);
+        fixtures.push(fixture.created_with(|tx| tx.lock_time = LockTime::from_consensus(locktime)));
     }
     fixtures
 }

@@ -40,7 +40,7 @@ pub async fn create(cx: &Context, fixture: &Fixture) -> Flow<Psbt> {
 }
 
 /// Puts in what `createpsbt` cannot make, and takes out what no longer describes the transaction.
-fn retarget(psbt: &mut Psbt, Fixture { created, transaction, coins, .. }: &Fixture) {
+pub fn retarget(psbt: &mut Psbt, Fixture { created, transaction, coins, .. }: &Fixture) {
     psbt.set_unsigned_transaction(transaction);
     for ((map, coin), was) in psbt.inputs.iter_mut().zip(coins).zip(&created.input) {
         let utxos = [

@@ -12,12 +12,17 @@ use farm_fixtures::{Fixture, Key, Template};
 use farm_judge::{
     Field, Map, Psbt, convert, field,
     field::Purpose,
-    signature::{Digests, SECP},
+    signature::{self, Digests, SECP},
 };
 use farm_proto::adapter::ScriptType;
 
 pub fn in_version(psbt: &Psbt, version: u32) -> Psbt {
     convert::to_version(psbt, version).expect("only PSBTs that have a locktime are converted")
+}
+
+/// A PSBTv0 of the transaction and nothing else.
+pub fn blank(transaction: &bitcoin::Transaction) -> Psbt {
+    Psbt::default().edited(|psbt| psbt.set_unsigned_transaction(transaction))
 }
 
 fn is_script_path(template: Template) -> bool {
@@ -47,10 +52,22 @@ pub fn slot(input: &Map, template: Template, key: Key) -> (Field, Vec<u8>) {
 
 /// Signs each input with those of `keys` that it needs, in the sighash type that it declares.
 pub fn sign(psbt: &Psbt, fixture: &Fixture, keys: &[Key]) -> Psbt {
-    let needed = fixture.coins.iter().enumerate().flat_map(|(index, coin)| {
+    let open = fixture.coins.iter().enumerate().filter(|&(index, _)| !psbt.inputs[index].is_final());
+    let needed = open.flat_map(|(index, coin)| {
         coin.template.signers().iter().filter(|key| keys.contains(key)).map(move |&key| (index, key))
     });
     sign_inputs(psbt, fixture, needed)
+}
+
+/// `psbt` with the signatures that `keys` make on `sound`, a copy that no library has touched.
+pub fn cosign(psbt: &Psbt, sound: &Psbt, fixture: &Fixture, keys: &[Key]) -> Psbt {
+    let mut cosigned = psbt.clone();
+    if !keys.is_empty() {
+        for (index, field, entry) in signature::added(sound, &sign(sound, fixture, keys)) {
+            cosigned.inputs[index].set_keyed(field, &*entry.key_data, &*entry.value);
+        }
+    }
+    cosigned
 }
 
 /// Signs these inputs with these keys, whether or not their scripts have any use for them.
@@ -87,7 +104,7 @@ fn taproot_signer(input: &Map, template: Template, key: Key) -> (Keypair, Option
 
 /// Finalizes every input of a fully signed fixture.
 pub fn finalize(signed: &Psbt, fixture: &Fixture) -> Psbt {
-    finalize_inputs(signed, fixture, 0..signed.inputs.len())
+    finalize_inputs(signed, fixture, (0..signed.inputs.len()).filter(|&index| !signed.inputs[index].is_final()))
 }
 
 pub fn finalize_inputs(signed: &Psbt, fixture: &Fixture, indexes: impl IntoIterator<Item = usize>) -> Psbt {

@@ -1,18 +1,53 @@
 //! The catalog. Each file holds one kind of scenario, written once with its libraries as parameters.
 
+mod boundaries;
+mod combiners;
+mod encoding;
+mod finalizers;
 mod handoff;
+mod lab;
+mod loss;
 mod roles;
+mod sighash;
+mod signer_safety;
+mod utxo;
+mod vectors;
+mod versions;
 
-use farm_engine::Scenario;
+use farm_engine::{Case, Scenario};
 use farm_fixtures::vectors::Vectors;
 use farm_proto::adapter::Grants;
 
 use crate::material;
 
 pub fn all() -> Vec<Scenario> {
-    [roles::scenarios(), handoff::scenarios()].concat()
+    let kinds = [
+        roles::scenarios,
+        handoff::scenarios,
+        finalizers::scenarios,
+        sighash::scenarios,
+        utxo::scenarios,
+        signer_safety::scenarios,
+        combiners::scenarios,
+        boundaries::scenarios,
+        loss::scenarios,
+        versions::scenarios,
+        encoding::scenarios,
+        vectors::scenarios,
+        lab::scenarios,
+    ];
+    kinds.iter().flat_map(|scenarios| scenarios()).collect()
 }
 
-pub fn grants(_: &Vectors) -> Grants {
-    material::grants()
+pub fn grants(packs: &Vectors) -> Grants {
+    material::grants().into_iter().chain(vectors::grants(packs)).collect()
+}
+
+fn scenario(
+    category: &'static str,
+    id: &'static str,
+    title: &'static str,
+    cases: impl IntoIterator<Item = Case>,
+) -> Scenario {
+    Scenario { id, title, category, cases: cases.into_iter().collect() }
 }

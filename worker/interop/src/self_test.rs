@@ -24,8 +24,7 @@ fn edit_transaction(psbt: &mut Psbt, edit: fn(&mut Transaction)) {
 
 pub fn self_test() -> Vec<Planted> {
     let fixture = material::get("p2wpkh");
-    let unsigned = Psbt::default().edited(|psbt| {
-        psbt.set_unsigned_transaction(&fixture.transaction);
+    let unsigned = reference::blank(&fixture.transaction).edited(|psbt| {
         psbt.inputs[0].set(field::IN_WITNESS_UTXO, serialize(fixture.coins[0].output()));
         psbt.inputs[0].set_keyed(field::IN_PROPRIETARY, *b"\x09psbt-farm\x01", *b"kept");
         psbt.inputs[0].set(UNKNOWN, *b"kept");

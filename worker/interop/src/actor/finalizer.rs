@@ -8,13 +8,18 @@ use farm_proto::adapter::Operation::{self, Extract, Finalize, FinalizeInputs};
 use serde_json::json;
 
 use super::{Actor, Attempt, granted};
+use crate::job::Leave;
 
 impl Actor<'_> {
     /// Has the library finalize a fully signed PSBT, and Core accept the transaction.
-    pub async fn finalize(self, fixture: &Fixture, signed: &Psbt) -> Flow<Psbt> {
-        let finalized = self.require(Finalize, self.try_finalize(&fixture.id, signed).await?)?;
-        self.assert_complete(fixture, &finalized).await?;
-        Ok(finalized)
+    /// `None` if it had `leave` to refuse, and did.
+    pub async fn finalize(self, fixture: &Fixture, signed: &Psbt, leave: Option<Leave>) -> Flow<Option<Psbt>> {
+        let Some(finalized) = self.settle(Finalize, self.try_finalize(&fixture.id, signed).await?, leave)? else {
+            return Ok(None);
+        };
+        self.assert_final(Finalize, &finalized, 0..finalized.inputs.len())?;
+        self.core_accepts(Finalize, fixture, &finalized).await?;
+        Ok(Some(finalized))
     }
 
     /// Judges whatever comes back. It need not be final.
@@ -24,12 +29,6 @@ impl Actor<'_> {
             self.assert(Finalize, "finalizing-transition", transition::finalize(psbt, returned))?;
         }
         Ok(attempt)
-    }
-
-    /// Every input of what a finalizer returned is final, and Core accepts the transaction.
-    pub async fn assert_complete(self, fixture: &Fixture, finalized: &Psbt) -> Flow {
-        self.assert_final(Finalize, finalized, 0..finalized.inputs.len())?;
-        self.core_accepts(Finalize, fixture, finalized).await
     }
 
     /// Has the library finalize one input of a fully signed PSBT, and leave the others as they are.

@@ -1,70 +1,87 @@
-//! Every signer hands to every finalizer.
+//! Each library's output as every other library's input.
 
-use farm_engine::{Case, Context, Flow, Scenario};
+use farm_engine::{Case, Scenario};
 use farm_fixtures::Key::{K1, K2};
-use farm_judge::Psbt;
-use farm_proto::adapter::Operation::{Combine, Finalize, Sign};
 
+use super::scenario;
 use crate::{
-    actor::cast,
     job::Job,
     material::{MULTISIG, SINGLE_KEY},
+    pipeline::{
+        Step::{self, *},
+        pipeline,
+    },
+    solo::prefixed,
 };
 
+const CATEGORY: &str = "handoff";
+
+pub const SIGN_AND_COMBINE: [Step; 3] = [SignCopy(K1), SignCopy(K2), Combine];
+
+/// For each role that makes a PSBT and each role that can take it next: the steps that bring a multisig there.
+#[rustfmt::skip]
+const RELAYS: &[&[Step]] = &[
+    &[ReferenceSign(K1), Roundtrip, Roundtrip],
+    &[ReferenceSign(K1), Roundtrip, SignWith(K2)],
+    &[ReferenceSign(K1), Roundtrip, ReferenceSignCopy(K2), Combine],
+    &[ReferenceSign(K1), ReferenceSign(K2), Roundtrip, Finalize],
+    &[ReferenceSign(K1), ReferenceSign(K2), ReferenceFinalize, Roundtrip, Extract],
+    &[ReferenceSign(K1), Roundtrip, Convert],
+
+    &[SignWith(K1), Roundtrip],
+    &[SignWith(K1), SignWith(K2)],
+    &[SignWith(K1), ReferenceSignCopy(K2), Combine],
+    &[ReferenceSign(K1), SignWith(K2), Finalize],
+    &[SignWith(K1), Convert],
+
+    &[ReferenceSignCopy(K1), Combine, Roundtrip],
+    &[ReferenceSignCopy(K1), Combine, SignWith(K2)],
+    &[ReferenceSignCopy(K1), Combine, ReferenceSignCopy(K2), Combine],
+    &[ReferenceSign(K1), ReferenceSignCopy(K2), Combine, Finalize],
+    &[ReferenceSign(K1), ReferenceSign(K2), ReferenceFinalize, ReferenceSignCopy(K1), Combine, Extract],
+    &[ReferenceSignCopy(K1), Combine, Convert],
+
+    &[ReferenceSign(K1), ReferenceSign(K2), Finalize, Roundtrip],
+    &[ReferenceSign(K1), ReferenceSign(K2), Finalize, ReferenceSignCopy(K1), Combine],
+    &[ReferenceSign(K1), ReferenceSign(K2), Finalize, Extract],
+    &[ReferenceSign(K1), ReferenceSign(K2), Finalize, Convert],
+
+    &[ReferenceSign(K1), Convert, Roundtrip],
+    &[ReferenceSign(K1), Convert, SignWith(K2)],
+    &[ReferenceSign(K1), Convert, ReferenceSignCopy(K2), Combine],
+    &[ReferenceSign(K1), ReferenceSign(K2), Convert, Finalize],
+    &[ReferenceSign(K1), ReferenceSign(K2), ReferenceFinalize, Convert, Extract],
+    &[ReferenceSign(K1), Convert, Convert],
+];
+
 pub fn scenarios() -> Vec<Scenario> {
-    let scenario = |id, title, cases| Scenario { id, title, category: "handoff", cases };
+    let four_roles = |job| pipeline(job, &[SignCopy(K1), SignCopy(K2), Combine, Finalize]).each_pair_once();
+    let relays =
+        Job::each(["p2wsh-2-of-3", "p2tr-2-of-2"]).flat_map(|job| RELAYS.iter().map(move |steps| relay(job, steps)));
     vec![
         scenario(
+            CATEGORY,
             "handoff",
             "One library signs, another finalizes, and Core accepts",
-            Job::each(SINGLE_KEY).map(single_key).collect(),
+            Job::each(SINGLE_KEY).map(|job| pipeline(job, &[Sign, Finalize])),
         ),
         scenario(
+            CATEGORY,
             "multisig-handoff",
             "Two libraries sign a 2-of-3, a third combines, a fourth finalizes, and Core accepts",
-            Job::each(["p2wsh-2-of-3"]).map(multisig).collect(),
+            Job::each(["p2wsh-2-of-3"]).map(four_roles),
         ),
         scenario(
+            CATEGORY,
             "multisig-combine",
             "Two libraries sign, a third combines, and Core finalizes and accepts",
-            Job::each(MULTISIG).map(|job| combined(job).each_pair_once()).collect(),
+            Job::each(MULTISIG).map(|job| pipeline(job, &SIGN_AND_COMBINE).each_pair_once()),
         ),
+        scenario(CATEGORY, "relay", "What one library makes in each role, another takes in each role", relays),
     ]
 }
 
-fn single_key(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Sign), job.need(Finalize)], move |cx| async move {
-        let [signer, finalizer] = cast(&cx);
-        let psbt = job.unsigned(&cx).await?;
-        cx.checkpoint("core-created", &psbt);
-        // Core sees it first, so a finalizer is never blamed for a PSBT that nobody could finalize.
-        let signed = signer.sign_for_core(job.fixture, &psbt).await?;
-        finalizer.finalize(job.fixture, &signed).await.map(drop)
-    })
-}
-
-pub fn combined(job: Job) -> Case {
-    Case::new(job.name(), [Sign, Sign, Combine].map(|role| job.need(role)), move |cx| async move {
-        sign_and_combine(&cx, job).await.map(drop)
-    })
-}
-
-fn multisig(job: Job) -> Case {
-    let case =
-        Case::new(job.name(), [Sign, Sign, Combine, Finalize].map(|role| job.need(role)), move |cx| async move {
-            let [_, _, _, finalizer] = cast(&cx);
-            finalizer.finalize(job.fixture, &sign_and_combine(&cx, job).await?).await.map(drop)
-        });
-    case.each_pair_once()
-}
-
-/// The first two roles sign separate copies with K1 and K2, and the third combines them.
-async fn sign_and_combine(cx: &Context, job: Job) -> Flow<Psbt> {
-    let [first, second, combiner] = cast(cx);
-    let psbt = job.unsigned(cx).await?;
-    cx.checkpoint("core-created", &psbt);
-    let copies = [first.sign(job.fixture, &[K1], &psbt).await?, second.sign(job.fixture, &[K2], &psbt).await?];
-    let combined = combiner.combine(&[&copies[0], &copies[1]]).await?;
-    combiner.core_completes(Combine, job.fixture, &combined).await?;
-    Ok(combined)
+fn relay(job: Job, steps: &[Step]) -> Case {
+    let roles: Vec<_> = steps.iter().filter_map(|step| step.operation()).map(|operation| operation.name()).collect();
+    prefixed(&roles.join("-"), pipeline(job, steps).two_different())
 }

@@ -1,90 +1,78 @@
-//! Each library alone in each role, on every way of spending. Whatever it is given comes from Core or the farm.
+//! Each library alone in each role, on every way of spending.
 
 use farm_engine::{Case, Scenario};
 use farm_fixtures::{
     Key::{K1, K2},
     named,
 };
-use farm_proto::adapter::Operation::{Combine, Extract, Finalize, FinalizeInputs, Roundtrip, Sign};
+use farm_proto::adapter::Operation::{Convert, FinalizeInputs, Roundtrip};
 
+use super::scenario;
 use crate::{
     actor::cast,
     job::Job,
     material::{self, MULTISIG},
-    node, reference,
+    node,
+    pipeline::{
+        Step::{Combine, ReferenceSignCopy},
+        pipeline,
+    },
+    reference,
+    solo::{self, prefixed},
 };
 
 const CATEGORY: &str = "roles";
 
 pub fn scenarios() -> Vec<Scenario> {
-    let spends = || Job::each(material::spends().chain(["mixed-p2wpkh-p2tr"]));
-    let scenario = |id, title, cases| Scenario { id, title, category: CATEGORY, cases };
-    let fixtures = Job::each(named::all().iter().map(|fixture| fixture.id.as_str())).map(roundtrip);
-    let pairs = material::spends().map(material::pair).collect::<Vec<_>>();
+    let spends = || Job::each(material::spends().chain(["mixed-p2wpkh-p2tr", "bip375-multi"]));
+    let fixtures = Job::each(named::all().iter().map(|fixture| &fixture.id));
+    let roundtrips = fixtures.map(solo::roundtrip).chain(spends().flat_map(|job| later_stages(job, false)));
+    let conversions = spends().map(solo::convert).chain(spends().flat_map(|job| later_stages(job, true)));
+    let combine = |job| pipeline(job, &[ReferenceSignCopy(K1), ReferenceSignCopy(K2), Combine]);
     vec![
+        scenario(CATEGORY, "roundtrip", "Parse and serialize each fixture: unsigned, signed and finalized", roundtrips),
+        scenario(CATEGORY, "sign", "Sign each way of spending", spends().map(solo::sign)),
+        scenario(CATEGORY, "combine", "Combine two signers' copies", Job::each(MULTISIG).map(combine)),
+        scenario(CATEGORY, "finalize", "Finalize each way of spending", spends().map(solo::finalize)),
         scenario(
-            "roundtrip",
-            "Parse and serialize each fixture",
-            fixtures.chain(spends().flat_map(roundtrip_later)).collect(),
-        ),
-        scenario("sign", "Sign each way of spending", spends().map(sign).collect()),
-        scenario("combine", "Combine two signers' copies", Job::each(MULTISIG).map(combine).collect()),
-        scenario("finalize", "Finalize each way of spending", spends().map(finalize).collect()),
-        scenario(
+            CATEGORY,
             "finalize-one-input",
             "Finalize one input of two",
-            Job::each(pairs.iter().map(String::as_str)).map(finalize_one).collect(),
+            Job::each(material::spends().map(material::pair)).map(finalize_one),
         ),
-        scenario("extract", "Extract the transaction of each way of spending", spends().map(extract).collect()),
+        scenario(CATEGORY, "extract", "Extract the transaction of each way of spending", spends().map(solo::extract)),
+        scenario(
+            CATEGORY,
+            "convert",
+            "Convert each way of spending to the other PSBT version",
+            conversions.chain([convert_without_paths()]),
+        ),
     ]
 }
 
-pub fn roundtrip(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Roundtrip)], move |cx| async move {
-        let [parser] = cast(&cx);
-        let psbt = job.unsigned(&cx).await?;
-        cx.checkpoint("core-created", &psbt);
-        parser.parse_and_roundtrip(&psbt).await.map(drop)
-    })
-}
-
-fn roundtrip_later(job: Job) -> [Case; 2] {
+fn later_stages(job: Job, converts: bool) -> [Case; 2] {
     [("signed", false), ("finalized", true)].map(|(stage, is_final)| {
-        Case::new(format!("{}.{stage}", job.name()), [job.need(Roundtrip)], move |cx| async move {
-            let [parser] = cast(&cx);
-            let psbt = if is_final { job.finalized(&cx).await? } else { job.signed(&cx).await? };
-            cx.checkpoint(format!("farm-reference-{stage}"), &psbt);
-            parser.parse_and_roundtrip(&psbt).await.map(drop)
-        })
+        let case =
+            Case::new(job.name(), [job.need(if converts { Convert } else { Roundtrip })], move |cx| async move {
+                let [library] = cast(&cx);
+                let psbt = if is_final { job.finalized(&cx).await? } else { job.signed(&cx).await? };
+                if converts {
+                    library.convert(&reference::with_paths(&psbt)).await
+                } else {
+                    library.parse_and_roundtrip(&psbt).await
+                }
+                .map(drop)
+            });
+        prefixed(stage, case)
     })
 }
 
-pub fn sign(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Sign)], move |cx| async move {
-        let [signer] = cast(&cx);
-        let psbt = job.unsigned(&cx).await?;
-        cx.checkpoint("core-created", &psbt);
-        signer.sign_for_core(job.fixture, &psbt).await.map(drop)
-    })
-}
-
-fn combine(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Combine)], move |cx| async move {
-        let [combiner] = cast(&cx);
-        let psbt = job.unsigned(&cx).await?;
-        let [first, second] = [K1, K2].map(|key| reference::sign(&psbt, job.fixture, &[key]));
-        let combined = combiner.combine(&[&psbt, &first, &second]).await?;
-        combiner.core_completes(Combine, job.fixture, &combined).await.map(drop)
-    })
-}
-
-pub fn finalize(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Finalize)], move |cx| async move {
-        let [finalizer] = cast(&cx);
-        let signed = job.signed(&cx).await?;
-        cx.checkpoint("farm-reference-signed", &signed);
-        node::control(&cx, job.fixture, &signed).await?;
-        finalizer.finalize(job.fixture, &signed).await.map(drop)
+/// Every other conversion from v0 gets origins with paths, so that a library which needs them is still tested.
+fn convert_without_paths() -> Case {
+    let job = Job::new("p2wpkh", 0);
+    Case::new("origin-without-path", [job.need(Convert)], move |cx| async move {
+        let [converter] = cast(&cx);
+        converter.convert(&job.unsigned(&cx).await?).await.map(drop)
     })
 }
 
@@ -94,15 +82,5 @@ fn finalize_one(job: Job) -> Case {
         let signed = job.signed(&cx).await?;
         node::control(&cx, job.fixture, &signed).await?;
         finalizer.finalize_input(job.fixture, &signed, 1).await.map(drop)
-    })
-}
-
-pub fn extract(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Extract)], move |cx| async move {
-        let [extractor] = cast(&cx);
-        let finalized = job.finalized(&cx).await?;
-        cx.checkpoint("farm-reference-finalized", &finalized);
-        node::control(&cx, job.fixture, &finalized).await?;
-        extractor.extract(&finalized).await
     })
 }
