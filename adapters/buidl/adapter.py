@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from psbt_farm_kit import ECDSA_SCRIPT_TYPES, Adapter, Refusal, Shape, SignRequest, serve
+from psbt_farm_kit import ECDSA_SCRIPT_TYPES, Adapter, Shape, SignRequest, serve
 
 from buidl.ecc import PrivateKey
 from buidl.psbt import PSBT
@@ -10,11 +10,11 @@ from buidl.tx import TxFetcher
 
 
 def refuse_download(tx_id: str, *_args: object, **_kwargs: object) -> NoReturn:
-    raise Refusal("reference.spent_output_missing", f"buidl would download transaction {tx_id}")
+    raise OSError(f"buidl tried to download transaction {tx_id}")
 
 
 # buidl asks a block explorer for a spent output that the PSBT lacks, even while parsing.
-# Having no network must not read as its verdict.
+# That fails without a network in any case; this keeps it from trying where there is no sandbox.
 TxFetcher.fetch = refuse_download
 
 

@@ -48,9 +48,9 @@ impl<'a> KnownFailures<'a> {
     /// The entries whose example this cell is, and which it no longer shows.
     pub(crate) fn stale(self, result: &CellResult) -> Vec<Stale> {
         let mut stale = Vec::new();
-        // A cell that reached no verdict, or that another library ended, has tested nothing.
+        // A cell that did not run, or that another library ended, has tested nothing.
         let tested = |library: &String| match result.status {
-            Status::Passed | Status::Unsupported => true,
+            Status::Passed => true,
             Status::Failed => result.violations().any(|finding| finding.library == *library),
             _ => false,
         };

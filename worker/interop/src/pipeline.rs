@@ -50,11 +50,10 @@ impl Step {
 
 /// A case with one role for each step that takes a library.
 pub fn pipeline(job: Job, steps: &[Step]) -> Case {
-    let (mut at, mut roles, mut converts_v0) = (job, Vec::new(), false);
+    let (mut at, mut roles) = (job, Vec::new());
     for operation in steps.iter().filter_map(|step| step.operation()) {
         roles.push(at.need(operation));
         if operation == Operation::Convert {
-            converts_v0 |= at.version == 0;
             at.version = 2 - at.version;
         }
     }
@@ -63,7 +62,6 @@ pub fn pipeline(job: Job, steps: &[Step]) -> Case {
         let steps = steps.clone();
         async move {
             let unsigned = job.unsigned(&cx).await?;
-            let unsigned = if converts_v0 { reference::with_paths(&unsigned) } else { unsigned };
             let mut state = State {
                 cx: &cx,
                 job,
@@ -95,6 +93,10 @@ struct State<'a> {
 
 impl State<'_> {
     async fn take(&mut self, step: Step) -> Flow {
+        // Only now: a wallet that signed earlier would have put its own origins back.
+        if step == Step::Convert && self.psbt.version() == 0 {
+            (self.psbt, self.unsigned) = (reference::with_paths(&self.psbt), reference::with_paths(&self.unsigned));
+        }
         let (actor, fixture, psbt) = (Actor::new(self.cx, self.roles), self.job.fixture, &self.psbt);
         self.roles += usize::from(step.operation().is_some());
         let keys = match step {

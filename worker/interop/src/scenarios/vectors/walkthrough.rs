@@ -142,7 +142,8 @@ fn unsignable(index: usize) -> Case {
     role(&case_name(&BIP174_UNSIGNABLE, index), Sign, move |cx| async move {
         let [signer] = cast(&cx);
         let ((_, sent), truth) = (read(&cx, &BIP174_UNSIGNABLE, index).await?, step(&cx, UPDATED).await?);
-        // The vectors hold the first signer's signatures already.
+        // With the vector's own signatures in it, a signer might have nothing left to do.
+        let sent = sent.edited(|psbt| psbt.inputs.iter_mut().for_each(|input| input.remove(field::IN_PARTIAL_SIG)));
         signer
             .sign_despite_lie(
                 &granted(&sent, GRANTS[1]),
