@@ -29,6 +29,8 @@ def shape(psbt: Psbt) -> Shape:
 def sign(psbt: Psbt, request: SignRequest) -> Psbt:
     for key in request.grant.keys:
         wally.psbt_sign(psbt, key.secret, NO_FLAGS)
+    if request.grant.master_key:
+        wally.psbt_sign_bip32(psbt, wally.bip32_key_from_base58(request.grant.master_key), NO_FLAGS)
     return psbt
 
 
@@ -149,6 +151,7 @@ serve(
         features=[
             "native-base64",
             "bip371-fields",
+            "master-key-v1",
             "psbt-v0-to-v2",
             "psbt-v2-to-v0",
             "bip370-constructor",

@@ -107,6 +107,7 @@ pub mod feature {
     pub const BIP375_FIELDS: &str = "bip375-fields";
     pub const RANDOMIZED_SIGNATURES: &str = "randomized-signatures";
     pub const CALLER_SIGHASH: &str = "caller-sighash-v1";
+    pub const MASTER_KEY: &str = "master-key-v1";
     pub const V0_TO_V2: &str = "psbt-v0-to-v2";
     pub const V2_TO_V0: &str = "psbt-v2-to-v0";
     pub const CONSTRUCTOR: &str = "bip370-constructor";
@@ -154,6 +155,9 @@ pub struct Grant {
     pub commitment: Digest,
     pub keys: Vec<GrantedKey>,
     pub descriptors: Vec<String>,
+    /// In place of `keys`, for an adapter that derives them from the PSBT's origins.
+    #[serde(rename = "masterKey", skip_serializing_if = "Option::is_none")]
+    pub master_key: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

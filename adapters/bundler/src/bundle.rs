@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use farm_proto::{Bundle, Digest};
+use farm_proto::{Bundle, Digest, Library};
 use farm_runtime::{CpuMeter, Launcher, Program, Sandbox, Scratch};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
@@ -49,10 +49,17 @@ impl Cache {
         (built.interpreter_stamp == interpreter_stamp(&built.program).ok()?).then_some(built)
     }
 
-    /// # Errors
-    ///
-    /// Says which tool is missing and how to get it, or what failed.
-    pub async fn bundle(&self, source: &Source, sandbox: Sandbox) -> Result<Built, String> {
+    /// The library, built if need be, and how to start it. If it cannot be built, it says why and how to mend that.
+    pub async fn library(&self, source: &Source, sandbox: Sandbox) -> (Library, Option<Program>) {
+        let (bundle, program) = match self.bundle(source, sandbox).await {
+            Ok(built) => (Ok(built.bundle), Some(built.program)),
+            Err(why) => (Err(why), None),
+        };
+        let (release, language) = (source.manifest.release.clone(), source.manifest.language.to_string());
+        (Library { name: source.id.clone(), release, language, bundle }, program)
+    }
+
+    async fn bundle(&self, source: &Source, sandbox: Sandbox) -> Result<Built, String> {
         if let Some(built) = self.cached_bundle(source) {
             return Ok(built);
         }

@@ -58,6 +58,8 @@ pub enum Command {
     SelfTest,
     /// Say what is missing on this machine, and the command that gets it
     Doctor(MachineArgs),
+    /// Get the node, every adapter and the vectors now, instead of in the first run that needs them
+    Setup(MachineArgs),
     /// Print a generated page of the manual
     #[command(hide = true)]
     Docs { page: Page },

@@ -3,6 +3,7 @@ mod cells;
 mod doctor;
 mod replay;
 mod run;
+mod setup;
 
 pub use catalog::{docs, list, self_test};
 pub use cells::{cells, show};
@@ -10,6 +11,7 @@ pub use doctor::doctor;
 use farm_store::StoredRun;
 pub use replay::replay;
 pub use run::run;
+pub use setup::setup;
 
 use crate::{args::RunName, exit::Failure};
 

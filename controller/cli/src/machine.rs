@@ -4,8 +4,9 @@ use std::{collections::BTreeSet, num::NonZeroUsize, path};
 
 use farm_bundler::{Cache, FoundNode, Source};
 use farm_engine::Catalog;
+use farm_fixtures::vectors::Vectors;
 use farm_proto::{BITCOIN_CORE, FarmBuild, Library};
-use farm_runtime::{Program, Sandbox};
+use farm_runtime::{Inventory, Sandbox, core_library};
 use futures::{StreamExt, stream};
 
 use crate::{args::MachineArgs, exit::Failure, terminal};
@@ -57,26 +58,38 @@ impl Machine {
         Ok(Self { cache, sources })
     }
 
-    /// The named libraries, built if need be, and how to start those that could be.
-    pub async fn libraries(&self, names: &BTreeSet<&str>, sandbox: Sandbox) -> (Vec<Library>, Vec<Program>) {
-        let prepare = async |source: &Source| {
-            let (bundle, program) = match self.cache.bundle(source, sandbox).await {
-                Ok(built) => (Ok(built.bundle), Some(built.program)),
-                Err(why) => (Err(why), None),
-            };
-            let (release, language) = (source.manifest.release.clone(), source.manifest.language.to_string());
-            (Library { name: source.id.clone(), release, language, bundle }, program)
-        };
-        let needed = self.sources.iter().filter(|source| names.contains(source.id.as_str()));
-        let (libraries, programs): (_, Vec<_>) =
-            stream::iter(needed).map(prepare).buffer_unordered(self.cache.jobs).unzip().await;
-        (libraries, programs.into_iter().flatten().collect())
+    /// The node and vectors that are here already. What the user named must be usable.
+    pub async fn local(&self, args: &MachineArgs) -> Result<Local, Failure> {
+        let vectors = self.cache.local_vectors(args.vectors.as_deref()).map_err(Failure::input)?;
+        Ok(Local { node: self.cache.local_node(args.bitcoind.as_deref()).await.map_err(Failure::input)?, vectors })
     }
 
-    pub async fn node(&self, local: Option<FoundNode>) -> Result<FoundNode, String> {
-        match local {
-            Some(node) => Ok(node),
-            None => self.cache.install_node().await,
+    /// Gets the rest, and builds the named libraries. Each that cannot be had says why.
+    pub async fn complete(&self, local: Local, names: &BTreeSet<&str>, sandbox: Sandbox) -> (Vec<Library>, Inventory) {
+        let Local { node, mut vectors } = local;
+        let needed = stream::iter(self.sources.iter().filter(|source| names.contains(source.id.as_str())));
+        let builds = needed.map(|source| self.cache.library(source, sandbox)).buffer_unordered(self.cache.jobs);
+        let node = async {
+            match node {
+                Some(node) => Ok(node),
+                None => self.cache.install_node().await,
+            }
+        };
+        let ((mut libraries, programs), node, ()) =
+            tokio::join!(builds.unzip::<_, _, Vec<_>, Vec<_>>(), node, self.cache.complete_vectors(&mut vectors));
+        if names.contains(BITCOIN_CORE) {
+            libraries.push(core_library(node.as_ref().map(|node| &node.identity).map_err(String::clone)));
+        } else if let Err(why) = &node {
+            self.cache.progress.say(&format!("There is no Bitcoin Core: {why}"));
         }
+        libraries.sort_by(|left, right| left.name.cmp(&right.name));
+        let (programs, node) =
+            (programs.into_iter().flatten().collect(), node.ok().map(|node| (node.binary, node.identity)));
+        (libraries, Inventory { programs, node, vectors })
     }
+}
+
+pub struct Local {
+    pub node: Option<FoundNode>,
+    vectors: Vectors,
 }

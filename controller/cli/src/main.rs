@@ -47,6 +47,7 @@ async fn dispatch(Cli { command, json }: Cli) -> Result<Exit, Failure> {
         Command::Replay { run } => commands::replay(out, &run).await,
         Command::SelfTest => commands::self_test(out),
         Command::Doctor(args) => commands::doctor(out, &args).await,
+        Command::Setup(args) => commands::setup(out, &args).await,
         Command::Docs { page } => commands::docs(page),
     }
 }

@@ -42,6 +42,7 @@ pub const BOUNDARIES: &[(&str, Standing, Edit)] = &[
     ("sequence-final", Relayed, |tx| tx.input[0].sequence = Sequence::MAX),
     ("version-0", Mined, |tx| tx.version = Version(0)),
     ("version-1", Relayed, |tx| tx.version = Version::ONE),
+    ("version-1-locktime", Relayed, |tx| (tx.version, tx.lock_time) = (Version::ONE, LockTime::from_consensus(HEIGHT))),
     // Standard only from Core 28.
     ("version-3", Mined, |tx| tx.version = Version(3)),
     ("locktime-height", Relayed, |tx| tx.lock_time = LockTime::from_consensus(42)),

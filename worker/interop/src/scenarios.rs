@@ -7,6 +7,7 @@ mod finalizers;
 mod handoff;
 mod lab;
 mod loss;
+mod master_key;
 mod roles;
 mod sighash;
 mod signer_safety;
@@ -23,6 +24,7 @@ use crate::material;
 pub fn all() -> Vec<Scenario> {
     let kinds = [
         roles::scenarios,
+        master_key::scenarios,
         handoff::scenarios,
         finalizers::scenarios,
         sighash::scenarios,
@@ -40,7 +42,7 @@ pub fn all() -> Vec<Scenario> {
 }
 
 pub fn grants(packs: &Vectors) -> Grants {
-    material::grants().into_iter().chain(vectors::grants(packs)).collect()
+    material::grants().into_iter().chain(master_key::grants()).chain(vectors::grants(packs)).collect()
 }
 
 fn scenario(

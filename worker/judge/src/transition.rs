@@ -98,7 +98,6 @@ struct Transition<'a> {
     finals: Vec<bool>,
     all_final: bool,
     transaction: Option<bitcoin::Transaction>,
-    transaction_change: std::cell::OnceCell<Option<String>>,
 }
 
 impl<'a> Transition<'a> {
@@ -106,7 +105,7 @@ impl<'a> Transition<'a> {
         let finals: Vec<bool> = returned.inputs.iter().map(crate::Map::is_final).collect();
         let all_final = !finals.contains(&false);
         let transaction = sent.unsigned_transaction().ok();
-        Self { policy, sent, returned, finals, all_final, transaction, transaction_change: Default::default() }
+        Self { policy, sent, returned, finals, all_final, transaction }
     }
 
     /// `None` for a difference that is the role's own work.
@@ -128,7 +127,16 @@ impl<'a> Transition<'a> {
     }
 
     fn label_identity(&self, difference: &Difference<'_>) -> Observation {
-        let change = self.transaction_change.get_or_init(|| transaction::describe_change(self.sent, self.returned));
+        let number = |value: Option<&[u8]>| match value.map(<[u8; 4]>::try_from) {
+            Some(bytes) => bytes.ok().map(|bytes| u32::from_le_bytes(bytes).to_string()),
+            None => Some("absent".to_owned()),
+        };
+        let change = match difference.field {
+            field::GLOBAL_UNSIGNED_TX => transaction::describe_change(self.sent, self.returned),
+            _ => number(difference.before)
+                .zip(number(difference.after))
+                .map(|(before, after)| format!("it went from {before} to {after}")),
+        };
         let change = change.as_deref().unwrap_or_default();
         let rule = match (self.policy, difference.code()) {
             (Policy::Roundtrip, Code::EntryAdded) => &rules::NO_UNEXPECTED_ADDITION,

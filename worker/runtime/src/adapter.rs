@@ -19,13 +19,13 @@ use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::unix::pipe,
-    time::{self, Instant},
+    time,
 };
 
 use crate::{Child, CpuMeter, Sandbox, Scratch, sandbox};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
-const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How much of the end of a request's stderr is kept.
 const STDERR_BYTES: usize = 16 << 10;
@@ -179,24 +179,10 @@ impl Process {
         };
         // A failed write is not looked at: if it has stopped reading, what it does on stdout says why.
         let send = futures::future::join(self.stdin.write_all(request), drain);
-        let watch = async {
-            let deadline = Instant::now() + timeout;
-            while Instant::now() < deadline {
-                time::sleep(MEMORY_CHECK_INTERVAL).await;
-                // Shared mappings escape RLIMIT_DATA.
-                if self.child.resident_bytes() > sandbox::MEMORY_BYTES {
-                    return Answer::fault(
-                        Fault::Crashed,
-                        format!("used more than {} MiB", sandbox::MEMORY_BYTES >> 20),
-                    );
-                }
-            }
-            Answer::fault(Fault::Timeout, format!("did not answer within {} ms", timeout.as_millis()))
-        };
         tokio::select! {
             biased;
             _ = limited.read_until(b'\n', &mut line) => {}
-            fault = watch => return Err(fault),
+            fault = watch(&self.child, timeout) => return Err(fault),
             _ = send => {}
         }
         match line.last() {
@@ -224,4 +210,23 @@ impl Process {
             Err(fault) => Answer::fault(Fault::Protocol, fault.to_string().chars().take(512).collect::<String>()),
         }
     }
+}
+
+/// Ends when the process has used too much time or memory.
+///
+/// Time spent waiting for a core is not the library's: on a busy machine it would turn slowness into a hang. So an
+/// interval in which the process had work to do costs it only the CPU time that it got.
+async fn watch(child: &Child, timeout: Duration) -> Answer {
+    let (mut spent, mut cpu_before) = (Duration::ZERO, None);
+    while spent < timeout {
+        time::sleep(WATCH_INTERVAL).await;
+        let stat = child.stat();
+        // Shared mappings escape RLIMIT_DATA.
+        if stat.resident_bytes > sandbox::MEMORY_BYTES {
+            return Answer::fault(Fault::Crashed, format!("used more than {} MiB", sandbox::MEMORY_BYTES >> 20));
+        }
+        let cpu = stat.cpu.saturating_sub(cpu_before.replace(stat.cpu).unwrap_or(stat.cpu));
+        spent += if stat.runnable || !cpu.is_zero() { cpu.min(WATCH_INTERVAL) } else { WATCH_INTERVAL };
+    }
+    Answer::fault(Fault::Timeout, format!("did not answer within {} ms", timeout.as_millis()))
 }

@@ -20,27 +20,36 @@ pub struct CpuMeter(Arc<Mutex<Usage>>);
 #[derive(Default)]
 struct Usage {
     living: HashSet<Pid>,
-    ended_ticks: u64,
+    ended: Duration,
 }
 
 impl CpuMeter {
     pub fn seconds(&self) -> f64 {
         let usage = lock(&self.0);
-        let ticks = usage.ended_ticks + usage.living.iter().map(|&pid| cpu_ticks(pid)).sum::<u64>();
-        ticks as f64 / rustix::param::clock_ticks_per_second() as f64
+        (usage.ended + usage.living.iter().map(|&pid| stat(pid).cpu).sum::<Duration>()).as_secs_f64()
     }
 }
 
-/// The sum of fields of `/proc/PID/stat`, numbered as in proc(5).
-fn stat_sum(pid: Pid, first: usize, count: usize) -> u64 {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap_or_default();
-    // The second field is the command's name, which may hold anything.
-    let fields = stat.rsplit_once(')').unwrap_or_default().1.split_whitespace();
-    fields.skip(first - 3).take(count).filter_map(|field| field.parse::<u64>().ok()).sum()
+/// What the kernel says of a process.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stat {
+    pub runnable: bool,
+    /// With that of the children that it has waited for.
+    pub cpu: Duration,
+    pub resident_bytes: u64,
 }
 
-fn cpu_ticks(pid: Pid) -> u64 {
-    stat_sum(pid, 14, 4)
+fn stat(pid: Pid) -> Stat {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap_or_default();
+    // The second field is the command's name, which may hold anything.
+    let fields: Vec<&str> = stat.rsplit_once(')').unwrap_or_default().1.split_whitespace().collect();
+    // Numbered as in proc(5).
+    let field = |number: usize| fields.get(number - 3).and_then(|field| field.parse::<u64>().ok()).unwrap_or(0);
+    Stat {
+        runnable: fields.first() == Some(&"R"),
+        cpu: Duration::from_millis((14..=17).map(field).sum::<u64>() * 1000 / rustix::param::clock_ticks_per_second()),
+        resident_bytes: field(24) * rustix::param::page_size() as u64,
+    }
 }
 
 type Spawn = (Command, mpsc::Sender<io::Result<process::Child>>);
@@ -86,8 +95,8 @@ impl Child {
         Pid::from_child(&self.process)
     }
 
-    pub(crate) fn resident_bytes(&self) -> u64 {
-        stat_sum(self.pid(), 24, 1) * rustix::param::page_size() as u64
+    pub(crate) fn stat(&self) -> Stat {
+        stat(self.pid())
     }
 
     /// Leaves the process unreaped, so that its id cannot go to a stranger before [`Child::end`] signals it.
@@ -106,7 +115,7 @@ impl Child {
     pub(crate) fn end(&mut self) -> io::Result<ExitStatus> {
         let mut usage = lock(&self.meter.0);
         if usage.living.remove(&self.pid()) {
-            usage.ended_ticks += cpu_ticks(self.pid());
+            usage.ended += self.stat().cpu;
             // It fails only if the whole group has gone already.
             let _ = rustix::process::kill_process_group(self.pid(), Signal::KILL);
         }

@@ -24,6 +24,8 @@ class Grant(NamedTuple):
     commitment: str
     keys: list[Key]
     descriptors: list[str]
+    master_key: str | None
+    """An extended private key in place of `keys`, for an adapter with `master-key-v1`."""
 
 
 def _read_grant(entry: Mapping[str, Any]) -> Grant:
@@ -31,7 +33,7 @@ def _read_grant(entry: Mapping[str, Any]) -> Grant:
         Key(bytes.fromhex(key["secret"]), bytes.fromhex(key["publicKey"]), key["wif"])
         for key in entry["keys"]
     ]
-    return Grant(entry["commitment"], keys, entry["descriptors"])
+    return Grant(entry["commitment"], keys, entry["descriptors"], entry.get("masterKey"))
 
 
 def load_grants() -> dict[str, Grant]:

@@ -5,9 +5,9 @@ use std::{fs, sync::Arc};
 use farm_agent::Agent;
 use farm_bundler::FoundNode;
 use farm_engine::Catalog;
-use farm_proto::{BITCOIN_CORE, KnownFailure, Order, Selection, library_name};
+use farm_proto::{KnownFailure, Order, Selection, library_name};
 use farm_report::RunSummary;
-use farm_runtime::{Inventory, Runtime, Sandbox, core_library};
+use farm_runtime::{Runtime, Sandbox};
 use farm_store::Store;
 
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     embedded,
     exit::{Exit, Failure},
     machine::{self, Machine},
-    terminal::{self, Output},
+    terminal::Output,
 };
 
 pub async fn run(out: Output, args: RunArgs, available_only: bool) -> Result<Exit, Failure> {
@@ -32,36 +32,23 @@ pub async fn run(out: Output, args: RunArgs, available_only: bool) -> Result<Exi
     let needed = farm_plan::libraries_needed(&catalog, &selection, &names).map_err(Failure::input)?;
     let known_failures = known_failures(&args, &catalog, &names)?;
     let sandbox = if args.no_sandbox { Sandbox::Off } else { Sandbox::enforced().map_err(Failure::input)? };
-    let mut vectors = machine.cache.local_vectors(args.machine.vectors.as_deref()).map_err(Failure::input)?;
-    let local_node = machine.cache.local_node(args.machine.bitcoind.as_deref()).await.map_err(Failure::input)?;
-    check_releases(&args.libraries, &machine, local_node.as_ref())?;
+    let local = machine.local(&args.machine).await?;
+    check_releases(&args.libraries, &machine, local.node.as_ref())?;
     let store = Store::create(&args.store.artifacts).map_err(Failure::input)?;
 
-    let ((mut libraries, programs), node, ()) = tokio::join!(
-        machine.libraries(&needed, sandbox),
-        machine.node(local_node),
-        machine.cache.complete_vectors(&mut vectors)
-    );
-    if needed.contains(BITCOIN_CORE) {
-        libraries.push(core_library(node.as_ref().map(|node| &node.identity).map_err(String::clone)));
-    }
-    libraries.sort_by(|left, right| left.name.cmp(&right.name));
-    let node = node
-        .inspect_err(|why| terminal::say(&farm_report::clean_block(&format!("There is no Bitcoin Core: {why}"), "")))
-        .ok();
+    let (libraries, inventory) = machine.complete(local, &needed, sandbox).await;
     let order = Order {
         farm: machine::build(),
         selection,
         libraries,
-        node: node.as_ref().map(|node| node.identity.clone()),
-        vectors: vectors.digests(),
+        node: inventory.node.as_ref().map(|(_, identity)| identity.clone()),
+        vectors: inventory.vectors.digests(),
         known_failures,
         share: !args.no_share,
         sandboxed: sandbox == Sandbox::Enforced,
     };
 
-    let (grants, jobs) = (catalog.grants(&vectors), machine.cache.jobs);
-    let inventory = Inventory { programs, node: node.map(|node| (node.binary, node.identity)), vectors };
+    let (grants, jobs) = (catalog.grants(&inventory.vectors), machine.cache.jobs);
     let runtime = Runtime::new(inventory, grants, sandbox, jobs)
         .map_err(|error| Failure::farm(format!("cannot make a temporary folder: {error}")))?;
     let agent = Agent { catalog, runtime: Arc::new(runtime), build: order.farm.build, jobs };

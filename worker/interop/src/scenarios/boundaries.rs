@@ -3,7 +3,7 @@
 use bitcoin::Amount;
 use farm_engine::{Case, Scenario};
 use farm_fixtures::{Key::K1, Standing};
-use farm_judge::{Observation, rules};
+use farm_judge::{Observation, field, rules};
 use farm_proto::{
     Label,
     adapter::Operation::{Combine, Convert, Roundtrip},
@@ -68,13 +68,23 @@ fn unusual_value(job: Job) -> [Case; 5] {
         // No BIP obliges a signer to sign what would not relay.
         cases[1] = prefixed("sign", solo::sign(job.declinable(&rules::WORKFLOW_COMPLETED, Label::Unspecified)));
     }
+    if job.version == 0 && job.fixture.transaction.version.0 == 0 {
+        // BIP370 wants version 2 or more of a PSBT that others may add to, which a converter may mean to make.
+        cases[4] = prefixed("convert", solo::convert(job.declinable(&rules::WORKFLOW_COMPLETED, Label::Unspecified)));
+    }
     cases
 }
 
 fn edited(edit: Edit, version: u32) -> farm_judge::Psbt {
     let mut transaction = material::get("p2wpkh").transaction.clone();
     edit(&mut transaction);
-    reference::in_version(&reference::blank(&transaction), version)
+    let unfinished = version == 2 && (transaction.input.is_empty() || transaction.output.is_empty());
+    reference::in_version(&reference::blank(&transaction), version).edited(|psbt| {
+        // Otherwise it could never become a transaction.
+        if unfinished {
+            psbt.global.set(field::GLOBAL_TX_MODIFIABLE, [0x03]);
+        }
+    })
 }
 
 fn unusual_shape(name: &str, edit: Edit, version: u32) -> [Case; 3] {

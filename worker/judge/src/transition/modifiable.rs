@@ -19,7 +19,9 @@ pub(super) fn label(difference: &Difference<'_>, frozen: bool) -> Option<Observa
     if !frozen && cleared & !(INPUTS | OUTPUTS) == 0 && set & !HAS_SINGLE == 0 {
         return None;
     }
-    let summary = format!("changed {} from {before:#04x} to {after:#04x}", difference.field);
+    let spell = |value: Option<&[u8]>| value.map_or("absent".to_owned(), |_| format!("{:#04x}", flags(value)));
+    let summary =
+        format!("changed {} from {} to {}", difference.field, spell(difference.before), spell(difference.after));
     let observation = Observation::violation(&rules::MODIFIABILITY_VALID, summary).about(difference.field);
     Some(Observation { code: Some(Code::TxModifiableInvalidChange), ..observation })
 }

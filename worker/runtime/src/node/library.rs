@@ -25,7 +25,13 @@ pub fn core_library(node: Result<&NodeIdentity, String>) -> Library {
 fn bundle(node: &NodeIdentity) -> Bundle {
     let script_types = || ScriptType::ALL.iter().copied().collect();
     let major: u32 = node.release.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0);
-    let features = [feature::FARM_FIXTURES, feature::NATIVE_BASE64, feature::BIP371_FIELDS, feature::CALLER_SIGHASH];
+    let features = [
+        feature::FARM_FIXTURES,
+        feature::NATIVE_BASE64,
+        feature::BIP371_FIELDS,
+        feature::CALLER_SIGHASH,
+        feature::MASTER_KEY,
+    ];
     let capabilities = Capabilities {
         operations: [Operation::Hello, Operation::NativeParse].into_iter().chain(OPERATIONS).collect(),
         roles: [Role::Parser, Role::Signer, Role::Combiner, Role::Finalizer, Role::Extractor].into(),

@@ -12,9 +12,14 @@ use farm_proto::{
 use super::tree_value;
 use crate::{
     actor::cast,
-    job::{Job, VERSIONS, versioned},
+    job::{Job, VERSIONS, need, versioned},
     scenarios::loss::samples::{self, UNKNOWN_TYPE, slug},
 };
+
+/// Framing has nothing to do with scripts, so the job's script type need not be claimed.
+fn parser(job: Job) -> Need {
+    need(NativeParse, job.version)
+}
 
 /// Offers a parser the job's PSBT as `spoil` serializes it.
 fn spoiled(
@@ -51,7 +56,7 @@ fn edited(name: &str, job: Job, need: Need, edit: impl Fn(&mut Psbt) + Clone + S
 
 /// psbt-lab's five.
 pub fn lab_cases(job: Job) -> Vec<Case> {
-    let need = job.need(NativeParse);
+    let need = parser(job);
     let not_base64 = Case::new(
         versioned("invalid-base64", job.version),
         [need.clone().feature(feature::NATIVE_BASE64)],
@@ -76,7 +81,7 @@ pub fn lab_cases(job: Job) -> Vec<Case> {
 
 /// A library takes a PSBTv2 exactly if it claims to.
 fn other_version(job: Job) -> Case {
-    Case::new("unsupported-psbt-v2", [job.need(NativeParse)], move |cx| async move {
+    Case::new("unsupported-psbt-v2", [parser(job)], move |cx| async move {
         let [parser] = cast(&cx);
         let psbt = Job::new(&job.fixture.id, 2).unsigned(&cx).await?;
         if parser.claims_version(2) {
@@ -113,18 +118,18 @@ fn framing(job: Job) -> Vec<Case> {
         ("trailing-bytes", b"\x00\xde\xad", Label::Unspecified),
     ];
     let ending = |(name, ending, label): (&str, &'static [u8], Label)| {
-        spoiled(name, job, job.need(NativeParse), label, move |psbt| {
+        spoiled(name, job, parser(job), label, move |psbt| {
             let bytes = psbt.to_bytes();
             [&bytes[..bytes.len() - 1], ending].concat()
         })
     };
-    let no_outputs = edited("missing-output-map", job, job.need(NativeParse), |psbt| psbt.outputs.clear());
+    let no_outputs = edited("missing-output-map", job, parser(job), |psbt| psbt.outputs.clear());
     endings.into_iter().map(ending).chain([no_outputs]).collect()
 }
 
 fn duplicates(job: Job) -> Vec<Case> {
     let twice = |field: Field, key_data: &'static [u8]| {
-        edited(&format!("duplicate-{}", slug(field)), job, job.need(NativeParse), move |psbt| {
+        edited(&format!("duplicate-{}", slug(field)), job, parser(job), move |psbt| {
             let map = psbt.map_mut(Location { scope: field.scope, index: 0 });
             if !map.has(field) {
                 map.set_keyed(field, key_data, *b"\x01\0\0\0");
@@ -147,7 +152,20 @@ fn duplicates(job: Job) -> Vec<Case> {
             twice(Field { scope, ..IN_PROPRIETARY }, b"\x09psbt-farm\x01"),
         ]
     });
-    registered.into_iter().map(|field| twice(field, &[])).chain(extensions).collect()
+    let (xpub, origin) = samples::xpub(0);
+    let two_values = [
+        Field { key_type: UNKNOWN_TYPE, ..IN_PROPRIETARY },
+        Field { key_type: UNKNOWN_TYPE, ..OUT_PROPRIETARY },
+        GLOBAL_XPUB,
+    ]
+    .map(|field| {
+        let entry = |value| Entry { key_type: field.key_type, key_data: xpub.clone(), value };
+        let entries = [entry(origin.clone()), entry([&[0; 4], &origin[4..]].concat())];
+        edited(&format!("duplicate-{}-with-another-value", slug(field)), job, parser(job), move |psbt| {
+            psbt.map_mut(Location { scope: field.scope, index: 0 }).0.extend(entries.clone());
+        })
+    });
+    registered.into_iter().map(|field| twice(field, &[])).chain(extensions).chain(two_values).collect()
 }
 
 /// The job with this one entry of `field`.
@@ -178,7 +196,7 @@ fn values(job: Job) -> Vec<Case> {
     ];
     entries
         .into_iter()
-        .map(|(name, field, key_data, value)| holding(name, job, job.need(NativeParse), field, key_data, value))
+        .map(|(name, field, key_data, value)| holding(name, job, parser(job), field, key_data, value))
         .collect()
 }
 
@@ -201,7 +219,7 @@ fn taproot_values(version: u32) -> Vec<Case> {
 
 /// Likewise, these are unknown fields to a library that does not know PSBTv2.
 fn misplaced(job: Job) -> Vec<Case> {
-    let need = job.need(NativeParse).version(2);
+    let need = parser(job).version(2);
     let transaction = bitcoin::consensus::serialize(&job.fixture.transaction);
     let entries: &[(Field, &[u8])] = match job.version {
         0 => &[

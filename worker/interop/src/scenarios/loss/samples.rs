@@ -1,8 +1,7 @@
 //! A valid PSBT for each field to travel in.
 
 use bitcoin::{
-    NetworkKind,
-    bip32::{DerivationPath, Xpriv, Xpub},
+    bip32::Xpub,
     hashes::{Hash, hash160, ripemd160, sha256, sha256d},
 };
 use farm_fixtures::{
@@ -17,6 +16,7 @@ use crate::{
     job::Job,
     material::{LEGACY_AND_SEGWIT, TWO_TAPROOT},
     reference,
+    scenarios::master_key,
 };
 
 /// Every finalizer can finalize it.
@@ -61,11 +61,8 @@ pub fn slug(field: Field) -> String {
 
 /// An account's extended key and its origin.
 pub fn xpub(account: u32) -> (Vec<u8>, Vec<u8>) {
-    let master = Xpriv::new_master(NetworkKind::Test, b"psbt-farm public test seed").expect("the seed gives a key");
-    let path: DerivationPath = format!("84'/1'/{account}'").parse().expect("it is a path");
-    let key = Xpub::from_priv(&SECP, &master.derive_priv(&SECP, &path).expect("the path derives"));
-    let steps = path.to_u32_vec().into_iter().flat_map(u32::to_le_bytes);
-    (key.encode().to_vec(), master.fingerprint(&SECP).to_bytes().into_iter().chain(steps).collect())
+    let (key, origin) = master_key::derive(&format!("84'/1'/{account}'"));
+    (Xpub::from_priv(&SECP, &key).encode().to_vec(), origin)
 }
 
 /// A sample with one entry put in the first map of its kind.

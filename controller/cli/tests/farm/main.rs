@@ -1,0 +1,12 @@
+//! The farm as its users run it: the real binary, Bitcoin Core and libraries. `make test` gets those first.
+
+mod behaviours;
+mod catalog;
+mod faulty_adapters;
+mod kits;
+mod main_job;
+mod planting;
+mod processes;
+mod rules;
+mod support;
+mod usage;

@@ -1,0 +1,92 @@
+//! However a run ends, it leaves nothing behind.
+
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Child, Stdio},
+    thread::sleep,
+    time::Duration,
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::Farm;
+
+/// The living processes whose home is inside this farm's temporary folder: its adapters and its node.
+fn family(farm: &Farm) -> Vec<PathBuf> {
+    let home = format!("HOME={}", farm.path("tmp").display());
+    let is_ours = |process: &PathBuf| {
+        fs::read(process.join("environ")).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(&home))
+    };
+    fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path()).filter(is_ours).collect()
+}
+
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let held = (0..2400).any(|_| holds() || (sleep(Duration::from_millis(50)), false).1);
+    assert!(held, "{what}");
+}
+
+/// A run that cannot end by itself, once its node and several adapters are up.
+fn stuck_run(farm: &Farm) -> Child {
+    let arguments = format!("run --scenario handoff {}", farm.faulty_adapter("hangs", 600_000));
+    let run = farm.command(&arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    eventually("the node and adapters start", || {
+        farm.path("artifacts/runs").read_dir().is_ok_and(|mut runs| runs.next().is_some()) && family(farm).len() > 5
+    });
+    run
+}
+
+fn leftovers(farm: &Farm) -> usize {
+    farm.path("tmp").read_dir().unwrap().count()
+}
+
+#[test]
+fn ctrl_c_leaves_no_process_and_no_temporary_folder() {
+    let farm = Farm::new();
+    let mut run = stuck_run(&farm);
+    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+    assert_eq!((family(&farm), leftovers(&farm)), (Vec::new(), 0));
+    farm.run("replay latest").exits(2).says("the run was interrupted");
+}
+
+#[test]
+fn after_sigkill_the_processes_die_and_the_next_run_removes_the_folder() {
+    let farm = Farm::new();
+    let mut run = stuck_run(&farm);
+    run.kill().unwrap();
+    run.wait().unwrap();
+
+    eventually("the node and adapters die", || family(&farm).is_empty());
+    assert_eq!(leftovers(&farm), 1);
+    farm.run("run --scenario happy-path").exits(0);
+    assert_eq!(leftovers(&farm), 0);
+}
+
+#[test]
+fn a_hung_library_does_not_stall_the_others_and_the_node_stays_private() {
+    let farm = Farm::new();
+    let mut run = stuck_run(&farm);
+    let folder = farm.path("artifacts/runs").read_dir().unwrap().next().unwrap().unwrap().path();
+    let shards = farm_proto::Plan::decode(&fs::read(folder.join("plan")).unwrap()).unwrap().shards.len();
+    eventually("the last shard, in which it has no part, is committed", || {
+        folder.join(format!("packs/{:06}", shards - 1)).exists()
+    });
+
+    let command_line = |process: &PathBuf| fs::read_to_string(process.join("cmdline")).unwrap_or_default();
+    let node = family(&farm).into_iter().find(|process| command_line(process).contains("-regtest")).unwrap();
+    assert!(fs::read_link(node.join("cwd")).unwrap().starts_with(farm.path("tmp")));
+    let sockets: Vec<_> =
+        node.join("fd").read_dir().unwrap().filter_map(|fd| fs::read_link(fd.ok()?.path()).ok()).collect();
+    let tables = ["tcp", "tcp6", "udp", "udp6"]
+        .map(|table| fs::read_to_string(node.join("net").join(table)).unwrap_or_default())
+        .concat();
+    let rows = tables.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+    let addresses: Vec<_> =
+        rows.filter(|row| sockets.contains(&format!("socket:[{}]", row[9]).into())).map(|row| row[1]).collect();
+    assert!(!addresses.is_empty() && addresses.iter().all(|address| address.starts_with("0100007F:")), "{addresses:?}");
+
+    kill_process(Pid::from_child(&run), Signal::TERM).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(143));
+}
