@@ -75,9 +75,9 @@ fn the_whole_catalog_passes_over_all_nineteen_libraries_and_replays() {
     let cells = farm.cells();
     let mut ran: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
     for cell in cells.values().filter(|cell| cell["status"] != "unsupported") {
-        items(&cell["libraries"])
-            .iter()
-            .for_each(|library| drop(ran.entry(text(library)).or_default().insert(text(&cell["scenario"]))));
+        for library in items(&cell["libraries"]) {
+            ran.entry(text(library)).or_default().insert(text(&cell["scenario"]));
+        }
     }
     assert_eq!(ran.len(), 19);
     let plan = Plan::decode(&std::fs::read(format!("{}/plan", text(&run["artifacts"]))).unwrap()).unwrap();

@@ -100,7 +100,7 @@ pub fn has_vectors(needed_for: &str) -> bool {
     if !present {
         assert!(env::var_os("CI").is_none(), "CI must set PSBT_FARM_VECTORS");
         // Not eprintln, which the test harness would hide.
-        writeln!(std::io::stderr(), "LEFT OUT: {needed_for}; set PSBT_FARM_VECTORS").unwrap();
+        let _ = writeln!(std::io::stderr(), "LEFT OUT: {needed_for}; set PSBT_FARM_VECTORS");
     }
     present
 }

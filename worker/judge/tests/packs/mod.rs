@@ -9,7 +9,7 @@ pub fn folder() -> Option<PathBuf> {
     if folder.is_none() {
         assert!(env::var_os("CI").is_none(), "CI must set PSBT_FARM_VECTORS");
         // Not eprintln, which the test harness would hide.
-        writeln!(std::io::stderr(), "LEFT OUT: a test of official vectors; set PSBT_FARM_VECTORS").unwrap();
+        let _ = writeln!(std::io::stderr(), "LEFT OUT: a test of official vectors; set PSBT_FARM_VECTORS");
     }
     folder.map(|folder| folder.join("bips"))
 }
