@@ -123,14 +123,6 @@ def seal(psbt: Psbt, payload: Payload) -> Psbt:
     return psbt
 
 
-def locktime(psbt: Psbt) -> int:
-    try:
-        return int(wally.psbt_get_locktime(psbt))
-    except ValueError as error:
-        # Every error of this library reads alike, so say that the edit itself was accepted.
-        raise LibraryFailure(f"psbt_get_locktime, after the edit was made: {error}") from error
-
-
 serve(
     Adapter[Psbt](
         name="libwally",
@@ -175,6 +167,6 @@ serve(
             "set-sequence": set_sequence,
             "seal": seal,
         },
-        locktime=locktime,
+        locktime=wally.psbt_get_locktime,
     )
 )

@@ -39,6 +39,19 @@ export function constructOperation(adapter, construct) {
     return askLibrary(FAILED, () => construct.create(fields));
   };
 
+  /**
+   * The library has made the edit, so finding no locktime must not read as a refusal.
+   * @param {Psbt} psbt
+   */
+  const locktimeOf = (psbt) => {
+    try {
+      return askLibrary(FAILED, () => construct.locktime?.(psbt));
+    } catch (error) {
+      if (error instanceof Refusal && error.errorClass === FAILED) return undefined;
+      throw error;
+    }
+  };
+
   const actions = new Map(
     Object.entries({
       create,
@@ -61,6 +74,6 @@ export function constructOperation(adapter, construct) {
     const action = text.accepts(payload.action) && actions.get(payload.action);
     if (!action) throw new Refusal("protocol.invalid_payload", `action must be one of ${[...actions.keys()].join(", ")}`);
     const psbt = action(payload);
-    return { ...serialize(adapter, psbt), locktime: askLibrary(FAILED, () => construct.locktime?.(psbt)) };
+    return { ...serialize(adapter, psbt), locktime: locktimeOf(psbt) };
   };
 }

@@ -127,5 +127,10 @@ class Operations(Generic[Psbt]):
             raise _unsupported(f"the action {action!r}")
         output = self._serialize(psbt)
         if adapter.locktime:
-            output["locktime"] = self._call("construct.failed", adapter.locktime, psbt)
+            try:
+                output["locktime"] = self._call("construct.failed", adapter.locktime, psbt)
+            except Refusal as refusal:
+                # The library has made the edit, so finding no locktime must not read as a refusal.
+                if refusal.status != "rejected":
+                    raise
         return output

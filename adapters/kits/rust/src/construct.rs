@@ -75,7 +75,10 @@ impl<P> Constructor<P> {
     pub(crate) fn run(&self, codec: &Codec<P>, payload: Payload) -> Outcome<Value> {
         let psbt = self.act(codec, payload)?;
         let mut output = codec.output(&psbt)?;
-        output["locktime"] = (self.locktime)(&psbt)?.into();
+        // The library has made the edit, so finding no locktime must not read as a refusal.
+        if let Ok(locktime) = (self.locktime)(&psbt) {
+            output["locktime"] = locktime.into();
+        }
         Ok(output)
     }
 
