@@ -2,14 +2,18 @@
 //!
 //! This file has the steps that all roles share; each role's own are beside it.
 
+mod constructor;
 mod container;
 mod finalizer;
+mod guard;
+mod musig2;
 mod signer;
 
 use farm_engine::{Context, Flow, Stop};
 use farm_fixtures::{Fixture, Standing};
 use farm_judge::{Code, Malformed, Observation, Psbt, Rule, rules};
 use farm_proto::{Answer, BITCOIN_CORE, Label, adapter::Operation};
+pub use musig2::Seat;
 use serde_json::{Value, json};
 
 use crate::{job::Leave, node};

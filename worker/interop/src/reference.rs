@@ -1,5 +1,7 @@
 //! `farm-reference`: the steps that the farm does itself, so that a library is tested on input from no other library.
 
+pub mod musig2;
+
 use bitcoin::{
     Script, ScriptBuf, TapLeafHash, TapNodeHash, Witness,
     consensus::serialize,

@@ -2,11 +2,14 @@
 
 mod boundaries;
 mod combiners;
+mod construction;
 mod encoding;
 mod finalizers;
 mod handoff;
+mod hardware;
 mod lab;
 mod loss;
+mod musig2;
 mod roles;
 mod sighash;
 mod signer_safety;
@@ -32,6 +35,9 @@ pub fn all() -> Vec<Scenario> {
         boundaries::scenarios,
         loss::scenarios,
         versions::scenarios,
+        construction::scenarios,
+        musig2::scenarios,
+        hardware::scenarios,
         encoding::scenarios,
         vectors::scenarios,
         lab::scenarios,

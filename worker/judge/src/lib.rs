@@ -2,10 +2,12 @@
 //!
 //! The reader is our own because every other one is under test.
 
+pub mod construct;
 pub mod convert;
 mod diff;
 mod equivalence;
 pub mod field;
+pub mod musig2;
 mod observation;
 pub mod rules;
 mod shape;

@@ -60,12 +60,24 @@ catalog! {
         "A constructor makes the change that it was asked for, and no other.";
     CONSTRUCTOR_RESPECTS_FLAGS = "bip370.constructor.respects-modifiable", "must", "BIP370, Constructor",
         "Inputs and outputs are added or removed only while the flags allow it.";
+    CONSTRUCTOR_KEEPS_LOCKTIME = "bip370.constructor.keeps-signed-locktime", "must", "BIP370, Constructor",
+        "Once an input is signed, no input is added that changes the locktime.";
     BIP371_VALID_VECTORS = "bip371.valid-vectors.accepted", "must", "BIP371, Test Vectors", "Valid vectors parse.";
     BIP371_INVALID_VECTORS = "bip371.invalid-vectors.rejected", "must", "BIP371, Test Vectors", "Invalid vectors are refused.";
     OUTPUT_ORIGIN_CLEANUP = "bip371.output-tap-bip32-derivation.finalization-cleanup", "should", "BIP371, Specification",
         "An output's Taproot key origins go only when every input is final.";
     BIP373_VALID_VECTORS = "bip373.valid-vectors.accepted", "must", "BIP373, Test Vectors", "Valid vectors parse.";
     BIP373_INVALID_VECTORS = "bip373.invalid-vectors.rejected", "must", "BIP373, Test Vectors", "Invalid vectors are refused.";
+    MUSIG2_NONCE_VALID = "bip327.public-nonce.valid", "must", "BIP327, Nonce Generation",
+        "A public nonce is two points of the curve.";
+    MUSIG2_NONCE_SINGLE_USE = "bip327.nonce.single-use", "must", "BIP327, Nonce Generation",
+        "No nonce is given out twice, and none makes a second partial signature.";
+    MUSIG2_PARTIAL_VALID = "bip327.partial-signature.valid", "must", "BIP327, Partial Signature Verification",
+        "A partial signature verifies for its signer's key and nonce, and the transaction that was sent.";
+    MUSIG2_SESSION_SINGLE_USE = "lab.musig2.session.single-use", "house-policy", "psbt-lab, bip373-musig2-keypath",
+        "A round that a session has already done is refused with `musig2.nonce_reuse`.";
+    USER_REFUSAL = "lab.hardware.user-refusal", "house-policy", "psbt-lab, hwi-simulator-p2wpkh",
+        "A device whose user rejects a transaction answers `hwi.action_canceled`, and gives out no signature.";
     BIP375_VALID_VECTORS = "bip375.valid-vectors.accepted", "must", "BIP375, Test Vectors", "Valid vectors parse.";
     BIP375_INVALID_VECTORS = "bip375.invalid-vectors.rejected", "must", "BIP375, Test Vectors",
         "Vectors with an invalid structure are refused.";

@@ -4,10 +4,8 @@ use farm_engine::{Case, Scenario};
 use farm_fixtures::Key::{K1, K2};
 use farm_judge::{
     Psbt,
-    field::{
-        GLOBAL_FALLBACK_LOCKTIME, GLOBAL_TX_MODIFIABLE, IN_REQUIRED_HEIGHT_LOCKTIME, IN_REQUIRED_TIME_LOCKTIME,
-        IN_SEQUENCE,
-    },
+    construct::Required,
+    field::{GLOBAL_FALLBACK_LOCKTIME, GLOBAL_TX_MODIFIABLE, IN_SEQUENCE},
     rules,
 };
 use farm_proto::{
@@ -72,9 +70,7 @@ fn require(psbt: &mut Psbt, required: Requirements) {
     // A library that uses the fallback gets a locktime that nobody asked for.
     psbt.global.set(GLOBAL_FALLBACK_LOCKTIME, 7u32.to_le_bytes());
     for (input, (height, time)) in psbt.inputs.iter_mut().zip(required) {
-        for (field, value) in [(IN_REQUIRED_HEIGHT_LOCKTIME, height), (IN_REQUIRED_TIME_LOCKTIME, time)] {
-            value.inspect(|value| input.set(field, value.to_le_bytes()));
-        }
+        Required { height, time }.write(input);
     }
 }
 

@@ -2,15 +2,12 @@
 
 use farm_proto::Label;
 
-use crate::{Code, Observation, Psbt, diff::Difference, field, rules, signature};
-
-const INPUTS: u8 = 0b001;
-const OUTPUTS: u8 = 0b010;
-const HAS_SINGLE: u8 = 0b100;
-
-fn flags(value: Option<&[u8]>) -> u8 {
-    value.and_then(<[u8]>::first).copied().unwrap_or(0)
-}
+use crate::{
+    Code, Observation, Psbt,
+    construct::{HAS_SINGLE, INPUTS, OUTPUTS, flags},
+    diff::Difference,
+    field, rules, signature,
+};
 
 /// A role may take away the right to modify and may note a SIGHASH_SINGLE signature; a round trip may do neither.
 pub(super) fn label(difference: &Difference<'_>, frozen: bool) -> Option<Observation> {
