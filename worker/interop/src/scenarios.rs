@@ -2,12 +2,15 @@
 
 mod boundaries;
 mod combiners;
+mod construction;
 mod encoding;
 mod finalizers;
 mod handoff;
+mod hardware;
 mod lab;
 mod loss;
 mod master_key;
+mod musig2;
 mod roles;
 mod sighash;
 mod signer_safety;
@@ -34,6 +37,9 @@ pub fn all() -> Vec<Scenario> {
         boundaries::scenarios,
         loss::scenarios,
         versions::scenarios,
+        construction::scenarios,
+        musig2::scenarios,
+        hardware::scenarios,
         encoding::scenarios,
         vectors::scenarios,
         lab::scenarios,
