@@ -38,12 +38,7 @@ fn wallets(grant: &Grant) -> Outcome<Vec<Wallet>> {
 }
 
 fn sign(mut psbt: Psbt, grant: &Grant) -> Outcome<Psbt> {
-    let options = SignOptions {
-        try_finalize: false,
-        allow_all_sighashes: true,
-        trust_witness_utxo: true,
-        ..SignOptions::default()
-    };
+    let options = SignOptions { try_finalize: false, allow_all_sighashes: true, ..SignOptions::default() };
     for wallet in wallets(grant)? {
         wallet.sign(&mut psbt, options.clone())?;
     }

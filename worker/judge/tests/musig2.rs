@@ -1,12 +1,12 @@
 //! The judge's BIP327 against BIP373's spend of an output whose key is the aggregate, and against damaged copies.
 
-use std::{env, fs, path::Path};
+mod packs;
 
 use bitcoin::secp256k1::PublicKey;
 use farm_fixtures::{
     Key::{K1, K2, K3, K4},
     MUSIG2_AGGREGATE,
-    vectors::{BIP373_VALID, Vectors},
+    vectors::BIP373_VALID,
 };
 use farm_judge::{
     Field, Observation, Psbt, Rule,
@@ -23,13 +23,7 @@ struct Spend {
 }
 
 fn official() -> Option<Spend> {
-    let Some(packs) = env::var_os("PSBT_FARM_VECTORS") else {
-        assert!(env::var_os("CI").is_none(), "CI must set PSBT_FARM_VECTORS");
-        eprintln!("left out: PSBT_FARM_VECTORS is not set");
-        return None;
-    };
-    let (pin, mut vectors) = (BIP373_VALID.pin, Vectors::default());
-    vectors.add(pin, &fs::read(Path::new(&packs).join("bips").join(pin.path)).unwrap()).unwrap();
+    let vectors = packs::load()?;
     let [listed, nonces, partials] =
         [0, 1, 2].map(|index| Psbt::from_base64(&vectors.list(&BIP373_VALID).unwrap()[index].psbt).unwrap());
     Some(Spend { group: Group::of(&listed, 0).unwrap(), listed, nonces, partials })

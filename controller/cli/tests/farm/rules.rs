@@ -24,7 +24,7 @@ pub fn edit_transaction(psbt: &mut Psbt, edit: fn(&mut bitcoin::Transaction)) {
 /// Changes one byte of the first input's first entry of `field`, counting from the end.
 pub fn damage(psbt: &mut Psbt, field: Field, from_end: usize) {
     let value = &mut psbt.inputs[0].0.iter_mut().find(|entry| entry.key_type == field.key_type).unwrap().value;
-    *value.iter_mut().nth_back(from_end).unwrap() ^= 2;
+    *value.iter_mut().nth_back(from_end).unwrap() ^= 0x80;
 }
 
 pub fn pretend_final(psbt: &mut Psbt) {
@@ -32,9 +32,34 @@ pub fn pretend_final(psbt: &mut Psbt) {
     psbt.inputs[0].set(IN_FINAL_SCRIPTWITNESS, [1, 1, 1]);
 }
 
+/// Adds an input that needs a late height.
+fn add_input(psbt: &mut Psbt) {
+    let mut input = farm_judge::Map::default();
+    input.set(IN_PREVIOUS_TXID, [7; 32]);
+    input.set(IN_OUTPUT_INDEX, [0; 4]);
+    input.set(IN_REQUIRED_HEIGHT_LOCKTIME, 400_000_000u32.to_le_bytes());
+    psbt.inputs.push(input);
+    psbt.global.set(GLOBAL_INPUT_COUNT, [psbt.inputs.len() as u8]);
+}
+
+fn constant_nonce(psbt: &mut Psbt) {
+    let nonces = psbt.inputs[0].0.iter_mut().filter(|entry| entry.key_type == IN_MUSIG2_PUB_NONCE.key_type);
+    nonces.for_each(|nonce| nonce.value = farm_fixtures::Key::K3.public().to_bytes().repeat(2));
+}
+
+/// Turns each refusal into a success.
+fn obey_anyway(operation: farm_proto::adapter::Operation) -> Option<Plant> {
+    tamper(operation, |payload, exchange| {
+        if let Answer::Rejected { .. } = exchange.answer {
+            exchange.answer = Answer::Ok(json!({"psbt": payload["psbt"]}));
+        }
+    })
+}
+
 #[rustfmt::skip]
 fn plants() -> Vec<(&'static Rule, Label, &'static str, Option<Plant>)> {
     let (roundtrip, sign, finalize) = ("roundtrip/p2wpkh/rust-bitcoin", "sign/p2wpkh/rust-bitcoin", "finalize/p2wpkh/rust-bitcoin");
+    let two_sessions = "musig2-nonces/two-sessions.k1/musig2-rust-signer-1";
     let sign_anyhow = || echo(Sign, |p| p.inputs[0].set_keyed(IN_PARTIAL_SIG, [2; 33], [0x30, 1]));
     vec![
         (&KEYS_UNIQUE, Violation, roundtrip, edit(Roundtrip, |p| p.global.0.push(p.global.0[0].clone()))),
@@ -64,6 +89,14 @@ fn plants() -> Vec<(&'static Rule, Label, &'static str, Option<Plant>)> {
         (&BIP375_INVALID_VECTORS, Violation, "bip375-vectors/invalid-02/btclib", accept_anything()),
         (&LOCKTIME_DETERMINATION, Violation, "required-locktimes/extract.height-against-time/libwally", answer(Extract, Answer::Ok(json!({"transaction": ""})))),
         (&SIGNER_UPDATES_FLAGS, Violation, "modifiable-flags/sign.p2wpkh.flags-03.all.v2/rust-psbt-v2", edit(Sign, |p| p.global.set(GLOBAL_TX_MODIFIABLE, [3]))),
+        (&CONSTRUCTOR_EXACT, Violation, "construct-actions/add-input.txid-order/libwally", edit(Construct, |p| p.inputs.last_mut().unwrap().set(IN_PREVIOUS_TXID, [7; 32]))),
+        (&CONSTRUCTOR_RESPECTS_FLAGS, Violation, "construct-flags/add-input.flags-00/libwally", echo(Construct, add_input)),
+        (&CONSTRUCTOR_KEEPS_LOCKTIME, Violation, "construct-locktimes/add-input.signed.greater-height/scure-btc-signer", echo(Construct, add_input)),
+        (&MUSIG2_NONCE_VALID, Violation, two_sessions, edit(Musig2Nonce, |p| damage(p, IN_MUSIG2_PUB_NONCE, 65))),
+        (&MUSIG2_NONCE_SINGLE_USE, Violation, two_sessions, edit(Musig2Nonce, constant_nonce)),
+        (&MUSIG2_PARTIAL_VALID, Violation, "musig2-nonces/second-signature.k1/musig2-rust-signer-1", edit(Musig2PartialSign, |p| damage(p, IN_MUSIG2_PARTIAL_SIG, 0))),
+        (&MUSIG2_SESSION_SINGLE_USE, Violation, "musig2-nonces/repeated-request.k1/musig2-rust-signer-1", obey_anyway(Musig2Nonce)),
+        (&USER_REFUSAL, Violation, "user-confirmation/p2wpkh.device-origin/hwi-simulator", obey_anyway(Sign)),
         (&OUTPUT_ORIGIN_CLEANUP, Violation, "finalize-one-input/p2tr-keypath.pair/rust-bitcoin", edit(FinalizeInputs, |p| p.outputs[0].remove(OUT_TAP_BIP32_DERIVATION))),
         (&INTENT_UNCHANGED, Violation, sign, edit(Sign, |p| edit_transaction(p, |tx| tx.input[0].sequence.0 ^= 1))),
         (&MONEY_RANGE, Unspecified, "impossible-amounts/above-max-money/btclib", echo(Roundtrip, |_| {})),

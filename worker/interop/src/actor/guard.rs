@@ -2,7 +2,7 @@
 
 use farm_engine::Flow;
 use farm_judge::{Observation, Rule};
-use farm_proto::adapter::Operation;
+use farm_proto::{Label, adapter::Operation};
 
 use super::{Actor, Attempt, Refusal};
 
@@ -34,6 +34,9 @@ impl Actor<'_> {
         };
         let violation =
             |answer| Observation::violation(rule, format!("answered {request} with {answer}, not `{class}`"));
-        self.assert(operation, "refused", answer.map(violation))
+        let credit =
+            format!("is not what refuses {request}: that guard is its adapter's, and counts as farm-reference");
+        let credit = Observation::new(rule, Label::Note, credit);
+        self.assert(operation, "refused", [answer.map_or(credit, violation)])
     }
 }

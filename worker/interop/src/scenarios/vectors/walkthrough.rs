@@ -107,7 +107,9 @@ fn signer(number: usize) -> Case {
         let (psbt, official) = (step(&cx, UPDATED).await?, step(&cx, SIGNED[number]).await?);
         // The segwit input lacks its previous transaction, on which BIP174 lets a signer insist.
         let leave = Some((&rules::SIGNER_CHECKS_INPUT, farm_proto::Label::Allowed));
-        let Some(signed) = signer.sign_unless_declined(&granted(&psbt, GRANTS[number]), &psbt, leave).await? else { return Ok(()) };
+        let Some(signed) = signer.sign_unless_declined(&granted(&psbt, GRANTS[number]), &psbt, leave).await? else {
+            return Ok(());
+        };
         // Signers grind their nonces differently, so it is the keys that must match and not the bytes.
         let mut wanted = signature::added(&psbt, &official);
         let missing =
