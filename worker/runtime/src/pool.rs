@@ -21,6 +21,9 @@ use crate::{
 /// Starting a process costs as much as hundreds of requests, so another starts only after a queue has lasted this long.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+/// After this many in a row, thousands of cells do not each try again.
+const MOST_FAILED_STARTS: usize = 3;
+
 pub(crate) struct Pool {
     program: Arc<Program>,
     launcher: Launcher,
@@ -32,12 +35,18 @@ struct State {
     idle: Vec<Process>,
     room_to_grow: usize,
     grown_at: Instant,
+    /// Since the last start that worked.
+    failed_starts: Vec<Stop>,
 }
 
 impl Pool {
     pub fn new(program: Program, launcher: Launcher, most_processes: usize) -> Self {
-        let state =
-            State { idle: Vec::new(), room_to_grow: most_processes.saturating_sub(1), grown_at: Instant::now() };
+        let state = State {
+            idle: Vec::new(),
+            room_to_grow: most_processes.saturating_sub(1),
+            grown_at: Instant::now(),
+            failed_starts: Vec::new(),
+        };
         Self { program: Arc::new(program), launcher, turns: Arc::new(Semaphore::new(1)), state: Mutex::new(state) }
     }
 
@@ -81,9 +90,17 @@ impl Pool {
     }
 
     async fn start(&self) -> Flow<Process> {
+        if let Some(hopeless) = lock(&self.state).failed_starts.get(MOST_FAILED_STARTS - 1) {
+            return Err(hopeless.clone());
+        }
         let Program { name, release, .. } = &*self.program;
         let started = self.launcher.start(&self.program).await;
-        started.map(|(process, _)| process).map_err(|why| Stop::Error(format!("the adapter of {name}@{release} {why}")))
+        let started = started.map_err(|why| Stop::Error(format!("the adapter of {name}@{release} {why}")));
+        let failed_starts = &mut lock(&self.state).failed_starts;
+        started
+            .map(|(process, _)| process)
+            .inspect(|_| failed_starts.clear())
+            .inspect_err(|stop| failed_starts.push(stop.clone()))
     }
 }
 

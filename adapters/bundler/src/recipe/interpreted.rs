@@ -89,6 +89,8 @@ pub(super) async fn java(site: &Site<'_>) -> io::Result<Launch> {
     launch
         .readable
         .extend(links.iter().filter_map(|link| home.join(link).canonicalize().ok()).chain([home.to_owned()]));
+    // Without a locale the JVM cannot spell a path that is not ASCII.
+    launch.env = &[("LC_ALL", "C.UTF-8")];
     launch.args = &[
         "-Xmx256m",
         "-XX:+UseSerialGC",

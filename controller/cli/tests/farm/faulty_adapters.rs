@@ -130,3 +130,15 @@ fn an_adapter_reaches_nothing_outside_its_sandbox() {
     assert_eq!(outcomes("--no-sandbox"), all("done"));
     assert!(tcp.accept().is_ok());
 }
+
+#[test]
+fn an_adapter_that_will_not_start_is_an_error_and_no_verdict_on_its_library() {
+    let farm = Farm::new();
+    let adapter = farm.faulty_adapter("will-not-start", 60_000);
+    let run = farm
+        .run(&format!("run --json --scenario roundtrip --library will-not-start {adapter}"))
+        .exits(3)
+        .says("no such luck")
+        .json();
+    assert!(run["counts"]["error"].as_u64() > Some(5) && run["counts"]["failed"] == 0);
+}

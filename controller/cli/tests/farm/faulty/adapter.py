@@ -97,6 +97,10 @@ def work(request, served):
     return {"psbt": join(maps)}
 
 
+# Only a run gives it grants, so it builds and then will not start.
+if NAME == "will-not-start" and "PSBT_FARM_FIXTURES" in os.environ:
+    sys.exit("no such luck")
+
 for served, line in enumerate(sys.stdin):
     request = json.loads(line)
     greeting = request["operation"] == "hello"
