@@ -122,7 +122,7 @@ registry! {
     OUT_TAP_TREE = Output 0x06, 371, BOTH, Metadata, Empty, TapTree;
     OUT_TAP_BIP32_DERIVATION = Output 0x07, 371, BOTH, Metadata, Bytes(32), TapOrigin;
     OUT_MUSIG2_PARTICIPANT_PUBKEYS = Output 0x08, 373, BOTH, Metadata, Point, Points;
-    OUT_SP_V0_INFO = Output 0x09, 375, V2, Metadata, Empty, Bytes(66);
+    OUT_SP_V0_INFO = Output 0x09, 375, V2, Metadata, Empty, SilentPaymentAddress;
     OUT_SP_V0_LABEL = Output 0x0a, 375, V2, Metadata, Empty, Bytes(4);
     OUT_DNSSEC_PROOF = Output 0x35, 353, BOTH, Metadata, Empty, Any;
     OUT_PROPRIETARY = Output 0xfc, 174, BOTH, Extension, ProprietaryKey, Any;

@@ -10,6 +10,7 @@ mod observation;
 pub mod rules;
 mod shape;
 pub mod signature;
+pub mod silent_payment;
 pub mod spend;
 mod transaction;
 pub mod transition;

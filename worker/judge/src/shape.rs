@@ -34,6 +34,8 @@ pub(crate) enum Shape {
     TapTree,
     /// A MuSig2 participant, the aggregate key and perhaps a leaf hash.
     Participant,
+    /// A scan key and a spend key.
+    SilentPaymentAddress,
     Time,
     Height,
     ProprietaryKey,
@@ -63,6 +65,7 @@ impl Shape {
             Self::ControlBlock => ControlBlock::decode(bytes).is_ok(),
             Self::TapTree => tap_tree_root(bytes).is_some(),
             Self::Participant => matches!(bytes.len(), 66 | 98) && Self::Points.fits(&bytes[..66]),
+            Self::SilentPaymentAddress => bytes.len() == 66 && Self::Points.fits(bytes),
             Self::Time => as_u32().is_some_and(|time| time >= LOCK_TIME_THRESHOLD),
             Self::Height => as_u32().is_some_and(|height| (1..LOCK_TIME_THRESHOLD).contains(&height)),
             Self::ProprietaryKey => {

@@ -53,6 +53,13 @@ pub(crate) fn decoded<T: Decodable>(map: &Map, field: Field) -> Option<T> {
     deserialize(map.get(field)?).ok()
 }
 
+pub(crate) fn v2_outpoint(input: &Map) -> OutPoint {
+    OutPoint {
+        txid: decoded(input, field::IN_PREVIOUS_TXID).unwrap_or(OutPoint::null().txid),
+        vout: input.get_u32(field::IN_OUTPUT_INDEX).unwrap_or_default(),
+    }
+}
+
 impl Psbt {
     /// The unsigned transaction of a PSBT that parsed. A silent payment whose script is not computed yet has an empty one.
     ///
@@ -64,10 +71,7 @@ impl Psbt {
             return Ok(transaction);
         }
         let input = |map: &Map| TxIn {
-            previous_output: OutPoint {
-                txid: decoded(map, field::IN_PREVIOUS_TXID).unwrap_or(OutPoint::null().txid),
-                vout: map.get_u32(field::IN_OUTPUT_INDEX).unwrap_or_default(),
-            },
+            previous_output: v2_outpoint(map),
             sequence: decoded(map, field::IN_SEQUENCE).unwrap_or(Sequence::MAX),
             ..TxIn::default()
         };

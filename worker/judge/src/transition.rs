@@ -177,6 +177,13 @@ impl<'a> Transition<'a> {
             return (self.policy != Policy::Finalize)
                 .then(|| observe(difference, &rules::FINALIZER_CLEARS, Label::Allowed, reason));
         }
+        if field == field::IN_WITNESS_UTXO
+            && self.finals[location.index]
+            && self.sent.inputs[location.index].has(field::IN_SP_TWEAK)
+        {
+            let reason = "the input is final, and BIP376 has a silent payment's UTXO cleared then";
+            return Some(observe(difference, &rules::FINALIZER_CLEARS, Label::Allowed, reason));
+        }
         if field == field::OUT_TAP_BIP32_DERIVATION && self.policy == Policy::Finalize {
             let (label, reason) = match self.all_final {
                 true => (Label::Allowed, "every input is final"),

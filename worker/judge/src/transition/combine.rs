@@ -44,6 +44,8 @@ pub fn combine(sources: &[&Psbt], returned: &Psbt) -> Vec<Observation> {
                 }
                 // BIP370 lets combiners change a sequence.
                 Code::EntryChanged if field == field::IN_SEQUENCE => chosen(Label::Allowed),
+                // BIP375: only a silent payment's script can be absent, and it is no part of the PSBT's identity.
+                Code::EntryAdded if field == field::OUT_SCRIPT => None,
                 _ if field.purpose() == Purpose::Identity && field != field::IN_SEQUENCE => usual(),
                 Code::EntryAdded => None,
                 Code::EntryChanged => chosen(Label::Allowed),
