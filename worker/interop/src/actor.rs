@@ -204,7 +204,8 @@ impl<'a> Actor<'a> {
         }
     }
 
-    fn core_said<T>(self, operation: Operation, verdict: Result<T, String>) -> Flow<T> {
+    /// Puts Core's verdict down to this library.
+    pub fn core_said<T>(self, operation: Operation, verdict: Result<T, String>) -> Flow<T> {
         if self.name() == BITCOIN_CORE {
             let note =
                 Observation::new(&rules::POLICY_ACCEPTED, Label::Note, "checks itself here: it is also the node");

@@ -109,6 +109,7 @@ fn generate() -> Vec<Fixture> {
         let fixture = Fixture::new(id, coins, &[Template::P2wpkh], 20_000);
         fixtures.push(fixture.created_with(|tx| tx.lock_time = LockTime::from_consensus(locktime)));
     }
+    fixtures.extend(crate::scenarios::silent_payments::fixtures());
     fixtures
 }
 

@@ -6,6 +6,7 @@ use bitcoin::{
     hashes::Hash,
     key::{Keypair, TapTweak},
     script::{Builder, PushBytes},
+    secp256k1::SecretKey,
     taproot::LeafVersion,
 };
 use farm_fixtures::{Fixture, Key, Template};
@@ -97,6 +98,11 @@ fn taproot_signer(input: &Map, template: Template, key: Key) -> (Keypair, Option
     let keypair = Keypair::from_secret_key(&SECP, &key.secret());
     if is_script_path(template) {
         return (keypair, Some(leaf_hash(input)));
+    }
+    // BIP376: the tweaked key is the output key, with no BIP341 tweak on top.
+    if let Some(tweak) = input.get(field::IN_SP_TWEAK) {
+        let tweaked = SecretKey::from_slice(tweak).and_then(|tweak| key.secret().add_tweak(&tweak.into()));
+        return (tweaked.expect("the tweak is a scalar").keypair(&SECP), None);
     }
     let root = input.get(field::IN_TAP_MERKLE_ROOT).and_then(|root| TapNodeHash::from_slice(root).ok());
     (keypair.tap_tweak(&SECP, root).to_keypair(), None)

@@ -10,6 +10,7 @@ mod loss;
 mod roles;
 mod sighash;
 mod signer_safety;
+pub mod silent_payments;
 mod utxo;
 mod vectors;
 mod versions;
@@ -34,13 +35,14 @@ pub fn all() -> Vec<Scenario> {
         versions::scenarios,
         encoding::scenarios,
         vectors::scenarios,
+        silent_payments::scenarios,
         lab::scenarios,
     ];
     kinds.iter().flat_map(|scenarios| scenarios()).collect()
 }
 
 pub fn grants(packs: &Vectors) -> Grants {
-    material::grants().into_iter().chain(vectors::grants(packs)).collect()
+    material::grants().into_iter().chain(vectors::grants(packs)).chain(silent_payments::grants(packs)).collect()
 }
 
 fn scenario(

@@ -6,13 +6,13 @@ pub mod samples;
 
 use farm_engine::{Case, Scenario};
 use farm_fixtures::Key::K1;
-use farm_judge::{Field, Psbt, rules};
+use farm_judge::{Field, Psbt, field::OUT_SP_V0_INFO, rules};
 use farm_proto::{
     Label,
     adapter::Operation::{Combine, Finalize, Roundtrip, Sign},
 };
 
-use super::scenario;
+use super::{scenario, silent_payments};
 use crate::{
     actor::{cast, granted},
     job::Job,
@@ -79,8 +79,12 @@ fn combine(Sample { field, job, .. }: Sample, field_first: bool) -> Case {
     Case::new(job.name(), [job.need(Combine)], move |cx| async move {
         let [combiner] = cast(&cx);
         let with = job.unsigned(&cx).await?;
-        let without = without(&with, field);
-        combiner.combine(&if field_first { [&with, &without] } else { [&without, &with] }).await.map(drop)
+        let without = silent_payments::samples::paired_with(field)
+            .fold(without(&with, field), |psbt, other| without(&psbt, other));
+        let sources = if field_first { [&with, &without] } else { [&without, &with] };
+        // BIP375 makes a silent payment's address part of the PSBT's identity.
+        let leave = (field == OUT_SP_V0_INFO).then_some((&rules::COMBINER_SAME_TRANSACTION, Label::Allowed));
+        combiner.settle(Combine, combiner.try_combine(&sources).await?, leave).map(drop)
     })
 }
 

@@ -17,6 +17,7 @@ use crate::{
     job::Job,
     material::{LEGACY_AND_SEGWIT, TWO_TAPROOT},
     reference,
+    scenarios::silent_payments,
 };
 
 /// Every finalizer can finalize it.
@@ -146,5 +147,18 @@ pub fn all() -> Vec<Sample> {
             sample(field, job.with(&slug(field), do_part))
         })
     });
-    from_core.chain(from_k1).chain(registered()).chain(extensions()).collect()
+    from_core.chain(from_k1).chain(registered()).chain(silent_payments::samples::all()).chain(extensions()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_field_outside_the_transaction_and_the_header_has_a_sample() {
+        let sampled: Vec<Field> = all().iter().map(|sample| sample.field).collect();
+        let due = REGISTRY.iter().filter(|entry| !matches!(entry.purpose, Purpose::Identity | Purpose::Header));
+        let missing: Vec<_> = due.filter(|entry| !sampled.contains(&entry.field)).map(|entry| entry.name).collect();
+        assert!(missing.is_empty(), "no sample holds {missing:?}");
+    }
 }
