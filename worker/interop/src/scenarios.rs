@@ -14,6 +14,7 @@ mod musig2;
 mod roles;
 mod sighash;
 mod signer_safety;
+pub mod silent_payments;
 mod utxo;
 mod vectors;
 mod versions;
@@ -42,13 +43,17 @@ pub fn all() -> Vec<Scenario> {
         hardware::scenarios,
         encoding::scenarios,
         vectors::scenarios,
+        silent_payments::scenarios,
         lab::scenarios,
     ];
     kinds.iter().flat_map(|scenarios| scenarios()).collect()
 }
 
 pub fn grants(packs: &Vectors) -> Grants {
-    material::grants().into_iter().chain(master_key::grants()).chain(vectors::grants(packs)).collect()
+    [material::grants(), master_key::grants(), vectors::grants(packs), silent_payments::grants(packs)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn scenario(

@@ -16,7 +16,7 @@ use crate::{
     job::Job,
     material::{LEGACY_AND_SEGWIT, TWO_TAPROOT},
     reference,
-    scenarios::master_key,
+    scenarios::{master_key, silent_payments},
 };
 
 /// Every finalizer can finalize it.
@@ -143,5 +143,18 @@ pub fn all() -> Vec<Sample> {
             sample(field, job.with(&slug(field), do_part))
         })
     });
-    from_core.chain(from_k1).chain(registered()).chain(extensions()).collect()
+    from_core.chain(from_k1).chain(registered()).chain(silent_payments::samples::all()).chain(extensions()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_field_outside_the_transaction_and_the_header_has_a_sample() {
+        let sampled: Vec<Field> = all().iter().map(|sample| sample.field).collect();
+        let due = REGISTRY.iter().filter(|entry| !matches!(entry.purpose, Purpose::Identity | Purpose::Header));
+        let missing: Vec<_> = due.filter(|entry| !sampled.contains(&entry.field)).map(|entry| entry.name).collect();
+        assert!(missing.is_empty(), "no sample holds {missing:?}");
+    }
 }
