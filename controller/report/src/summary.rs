@@ -22,8 +22,10 @@ pub enum Outcome {
 impl Outcome {
     pub fn of(tally: &Tally, order: &Order) -> Self {
         let counts = tally.counts;
-        let unverified = counts.unverified > 0 && !order.selection.available_only;
-        if counts.failed > 0 || !tally.stale.is_empty() {
+        // A first look at whatever the machine has is no gate: only cells that failed or erred count against it.
+        let is_gate = !order.selection.available_only;
+        let unverified = is_gate && counts.unverified > 0;
+        if counts.failed > 0 || is_gate && !tally.stale.is_empty() {
             Self::Failed
         } else if counts.error > 0 || unverified || counts.passed + counts.known == 0 {
             Self::Inconclusive

@@ -43,7 +43,7 @@ impl Run {
     async fn cell(self: Arc<Self>, index: usize, cell: Cell) -> (usize, Recorded) {
         let mut attempt = 1;
         loop {
-            let recorded = self.catalog.run(&cell, &self.libraries, self.session.link(cell.id(), attempt > 1)).await;
+            let recorded = self.catalog.run(&cell, &self.libraries, self.session.link(attempt > 1)).await;
             if recorded.result.status != Status::Error || attempt == ATTEMPTS {
                 self.progressed.store(true, Ordering::Relaxed);
                 return (index, recorded);

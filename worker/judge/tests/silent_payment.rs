@@ -1,6 +1,8 @@
 //! The judge against the official vectors of BIPs 352, 374 and 375, and on what those BIPs let other roles do.
 
-use std::{collections::BTreeSet, env, fs, path::Path};
+mod packs;
+
+use std::collections::BTreeSet;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bitcoin::{

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet, hash_map::Entry},
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::{Arc, Mutex},
 };
 
@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// One in this many repeated requests is asked again, to catch a library that varies.
-const SAMPLE: u64 = 64;
+const SAMPLE: u64 = 16;
 
 /// The requests that are remembered are forgotten when their payloads come to this.
 const MEMO_BYTES: usize = 64 << 20;
@@ -43,6 +43,8 @@ struct Memo {
     bytes: usize,
     /// Libraries that were caught varying. Their answers are no longer shared.
     varying: HashSet<String>,
+    /// Hashes of the operations and requests that have been asked again.
+    sampled: HashSet<u64>,
 }
 
 impl Session {
@@ -64,8 +66,8 @@ impl Session {
     }
 
     /// The transport of one attempt at one cell.
-    pub fn link(self: &Arc<Self>, cell_id: String, is_retry: bool) -> Box<dyn Transport> {
-        Box::new(Link { session: self.clone(), cell_id, is_retry, dedicated: Default::default() })
+    pub fn link(self: &Arc<Self>, is_retry: bool) -> Box<dyn Transport> {
+        Box::new(Link { session: self.clone(), is_retry, dedicated: Default::default() })
     }
 
     fn pool(&self, library: &str) -> Flow<&Arc<Pool>> {
@@ -103,6 +105,20 @@ impl Session {
         Ok(Answer::Ok(serde_json::to_value(vector).unwrap_or_default()))
     }
 
+    /// The library to ask again, if this reuse of its answer falls in the sample: the first of each of its
+    /// operations, and the first of one in [`SAMPLE`] of its requests.
+    fn sampled<'a>(&self, shared: &'a Exchange) -> Option<&'a str> {
+        let target @ Target::Adapter { library, operation } = &shared.request.target else { return None };
+        // A fault has repeated already.
+        if *operation == Operation::Sign && self.randomized.contains(library) || matches!(shared.answer, Answer::Fault { .. }) {
+            return None;
+        }
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        let (operation, request) = (hasher.hash_one(target), hasher.hash_one(&shared.request));
+        let sampled = &mut lock(&self.memo).sampled;
+        (sampled.insert(operation) || request.is_multiple_of(SAMPLE) && sampled.insert(request)).then_some(library)
+    }
+
     /// Where the answer to `request` is kept, if it may be shared.
     fn slot(&self, request: &Request) -> Option<Arc<OnceCell<Arc<Exchange>>>> {
         let mut memo = lock(&self.memo);
@@ -129,7 +145,6 @@ impl Session {
 
 struct Link {
     session: Arc<Session>,
-    cell_id: String,
     is_retry: bool,
     dedicated: tokio::sync::Mutex<HashMap<String, Hold>>,
 }
@@ -155,24 +170,13 @@ impl Link {
             session.ask_afresh(request).await.map(Arc::new)
         };
         let shared = slot.get_or_try_init(|| first).await?.clone();
-        let Some(library) = self.sampled(&shared).filter(|_| !asked) else { return Ok(shared) };
+        let Some(library) = (!asked).then(|| session.sampled(&shared)).flatten() else { return Ok(shared) };
         let again = session.ask_afresh(shared.request.clone()).await?;
         if again.answer == shared.answer {
             return Ok(shared);
         }
         lock(&session.memo).varying.insert(library.to_owned());
         Ok(Arc::new(Exchange { earlier: Some(shared.answer.clone()), ..again }))
-    }
-
-    /// The library to ask again, if this cell's use of a shared answer falls in the sample.
-    fn sampled<'a>(&self, shared: &'a Exchange) -> Option<&'a str> {
-        let Target::Adapter { library, operation } = &shared.request.target else { return None };
-        let mut hasher = DefaultHasher::new();
-        (&self.cell_id, &shared.request.target).hash(&mut hasher);
-        let may_vary = *operation == Operation::Sign && self.session.randomized.contains(library);
-        // A fault has repeated already.
-        let settled = may_vary || matches!(shared.answer, Answer::Fault { .. });
-        (!settled && hasher.finish().is_multiple_of(SAMPLE)).then_some(library)
     }
 
     async fn ask_dedicated(&self, library: String, operation: Operation, request: Request) -> Flow<Arc<Exchange>> {

@@ -131,7 +131,7 @@ impl Bench {
         let key = |name: String| self.order.libraries.iter().find(|library| library.name == name).expect(id).key();
         let cell =
             Cell { scenario: parts.next().unwrap(), case: parts.next().unwrap(), libraries: parts.map(key).collect() };
-        let transport = Box::new(Tampering(self.session.link(id.into(), true), plant));
+        let transport = Box::new(Tampering(self.session.link(true), plant));
         self.catalog.run(&cell, &Libraries::from(&self.order.libraries[..]), transport).await.result
     }
 
