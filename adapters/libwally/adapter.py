@@ -6,6 +6,7 @@ from psbt_farm_kit import (
     Adapter,
     LibraryFailure,
     Payload,
+    Refusal,
     Shape,
     SignRequest,
     serve,
@@ -83,15 +84,14 @@ def create(payload: Payload) -> Psbt:
 
 
 def add_input(psbt: Psbt, payload: Payload) -> Psbt:
+    # Its locktime setters see one input alone, so BIP370's checks of the others are the caller's.
+    if "requiredHeightLocktime" in payload or "requiredTimeLocktime" in payload:
+        raise Refusal("operation.unsupported", "has no call that adds an input with a locktime")
     index = wally.psbt_get_num_inputs(psbt)
     txid = bytes.fromhex(payload["previousTxid"])[::-1]
     sequence = payload.get("sequence", wally.WALLY_TX_SEQUENCE_FINAL)
     tx_input = wally.tx_input_init(txid, payload["outputIndex"], sequence, None, None)
     wally.psbt_add_tx_input_at(psbt, index, NO_FLAGS, tx_input)
-    if "requiredHeightLocktime" in payload:
-        wally.psbt_set_input_required_lockheight(psbt, index, payload["requiredHeightLocktime"])
-    if "requiredTimeLocktime" in payload:
-        wally.psbt_set_input_required_locktime(psbt, index, payload["requiredTimeLocktime"])
     return psbt
 
 
