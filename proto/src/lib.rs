@@ -17,7 +17,7 @@ pub use facts::{EntryFacts, Facts, MapFacts, Scope};
 pub use grpc::Cell;
 pub use known::{KnownFailure, ReleaseRange};
 pub use manifest::{Cause, Counts, Manifest, Seconds, Stale, Tally};
-pub use pack::{Evidence, Pack, StoredPsbt};
+pub use pack::{Evidence, Pack, PackBuilder, StoredPsbt};
 pub use plan::{Bundle, FarmBuild, Library, NodeIdentity, Order, Plan, Selection, library_name};
 pub use result::{Assertion, CellResult, Checkpoint, Comparison, Finding, Label, Status};
 

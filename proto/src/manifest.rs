@@ -47,6 +47,8 @@ impl Manifest {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     pub counts: Counts,
+    /// How many of the cells came from the cache.
+    pub cached: u64,
     pub causes: Vec<Cause>,
     pub stale: Vec<Stale>,
 }

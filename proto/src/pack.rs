@@ -3,7 +3,7 @@
 //! The results come before the evidence, so that listing a run decompresses little.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     io::{BufRead, BufReader, Read},
     sync::Arc,
 };
@@ -63,6 +63,42 @@ impl Pack {
     /// The exchanges of the result at `index`.
     pub fn exchanges(&self, index: usize) -> Vec<Arc<Exchange>> {
         self.evidence.traces[index].iter().map(|&exchange| self.evidence.exchanges[exchange].clone()).collect()
+    }
+}
+
+/// Gathers cells into a pack, keeping each shared exchange and each distinct PSBT once.
+#[derive(Default)]
+pub struct PackBuilder {
+    pack: Pack,
+    /// By the address of an exchange, which the pack keeps alive.
+    indexes: HashMap<usize, usize>,
+}
+
+impl PackBuilder {
+    /// `psbt` gives a checkpoint that the pack lacks, from its place in the result and its digest.
+    pub fn add(
+        &mut self,
+        result: CellResult,
+        exchanges: Vec<Arc<Exchange>>,
+        psbt: impl Fn(usize, &Digest) -> StoredPsbt,
+    ) {
+        let evidence = &mut self.pack.evidence;
+        let index = |exchange: Arc<Exchange>| {
+            *self.indexes.entry(Arc::as_ptr(&exchange).addr()).or_insert_with(|| {
+                evidence.exchanges.push(exchange);
+                evidence.exchanges.len() - 1
+            })
+        };
+        let trace = exchanges.into_iter().map(index).collect();
+        evidence.traces.push(trace);
+        for (place, checkpoint) in result.checkpoints.iter().enumerate() {
+            evidence.psbts.entry(checkpoint.digest).or_insert_with(|| psbt(place, &checkpoint.digest));
+        }
+        self.pack.results.push(result);
+    }
+
+    pub fn finish(self) -> Pack {
+        self.pack
     }
 }
 

@@ -39,6 +39,8 @@ pub struct Order {
     /// Whether an identical stateless request is asked only once.
     pub share: bool,
     pub sandboxed: bool,
+    /// Whether results may come from earlier runs.
+    pub cache: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -120,6 +120,9 @@ pub struct CellResult {
     /// Why the cell is `unsupported`, `unverified` or `error`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// The earlier run that produced it, if it came from the cache.
+    #[serde(default, rename = "cachedFrom", skip_serializing_if = "Option::is_none")]
+    pub cached_from: Option<String>,
     pub findings: Vec<Finding>,
     pub assertions: Vec<Assertion>,
     pub checkpoints: Vec<Checkpoint>,

@@ -102,6 +102,9 @@ pub struct RunArgs {
     /// Use this file instead of the shipped known failures
     #[arg(long, value_name = "FILE")]
     pub known_failures: Option<PathBuf>,
+    /// Run every cell, even one whose result an earlier run in the store has
+    #[arg(long)]
+    pub no_cache: bool,
     /// Ask every request, even one that has been answered in this run
     #[arg(long)]
     pub no_share: bool,

@@ -16,6 +16,7 @@ pub fn cell_json(result: &CellResult) -> Value {
         "libraries": result.libraries,
         "status": result.status,
         "detail": result.detail.as_deref().map(clean_line),
+        "cachedFrom": result.cached_from,
         "findings": result.findings.iter().map(clean).collect::<Vec<_>>(),
         "checkpoints": result.checkpoints,
     })
@@ -99,6 +100,9 @@ impl fmt::Display for CellStory<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let result = self.result;
         writeln!(f, "{}: {}", clean_line(&result.id), result.status)?;
+        if let Some(run) = &result.cached_from {
+            writeln!(f, "  from the cache: run {} produced it", clean_line(run))?;
+        }
         if let Some(detail) = &result.detail {
             writeln!(f, "{}", clean_block(detail, "  "))?;
         }

@@ -69,7 +69,7 @@ impl RunSummary<'_> {
             "run": run,
             "outcome": self.outcome().name(),
             "counts": tally.counts,
-            "cached": 0,
+            "cached": tally.cached,
             "seconds": seconds,
             "causes": tally.causes.iter().map(clean).collect::<Vec<_>>(),
             "stale": tally.stale,
@@ -152,13 +152,20 @@ impl RunSummary<'_> {
 
 impl fmt::Display for RunSummary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Manifest { tally: Tally { counts, stale, .. }, seconds, .. } = self.manifest;
+        let Manifest { tally: Tally { counts, stale, cached, .. }, seconds, .. } = self.manifest;
         writeln!(f, "psbt-farm: {}", self.outcome().name().to_uppercase())?;
         self.write_setting(f)?;
         let numbers = [counts.passed, counts.failed, counts.known, counts.unsupported, counts.unverified, counts.error];
         let numbers: Vec<_> =
             numbers.iter().zip(Status::ALL).map(|(number, status)| format!("{} {status}", grouped(*number))).collect();
         writeln!(f, "{} in {:.1} s: {}", count(counts.total(), "cell"), seconds.wall, numbers.join(", "))?;
+        if *cached > 0 {
+            writeln!(
+                f,
+                "{} came from earlier runs in this store; --no-cache runs them again.",
+                count(*cached, "cell")
+            )?;
+        }
         if counts.passed + counts.failed + counts.known == 0 {
             writeln!(f, "Nothing was checked.")?;
         }

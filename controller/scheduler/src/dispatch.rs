@@ -2,8 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    ops::Range,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -28,8 +26,8 @@ pub(crate) type Outbox = UnboundedSender<Result<ControllerMessage, Status>>;
 
 pub(crate) struct Run {
     pub order: Vec<u8>,
-    pub cells: Arc<Vec<Cell>>,
-    pub shards: Vec<Range<usize>>,
+    /// For each shard that the cache does not hold whole, the cells to run.
+    pub shards: BTreeMap<usize, Vec<Cell>>,
     /// To the task that commits the run: a shard's index and its one result.
     pub results: UnboundedSender<(usize, ShardResult)>,
 }
@@ -73,7 +71,7 @@ impl Dispatcher {
     fn handle(&mut self, event: Event, now: Instant) {
         match event {
             Event::RunStarted(id, run) => {
-                self.queue.add_run(&id, run.shards.len());
+                self.queue.add_run(&id, run.shards.keys().copied());
                 self.runs.insert(id, run);
             }
             Event::RunEnded(id) => {
@@ -113,7 +111,7 @@ impl Dispatcher {
             worker.ready -= 1;
             let run = &self.runs[&shard.run];
             let order = if worker.knows.insert(shard.run.clone()) { run.order.clone() } else { Vec::new() };
-            let cells = run.cells[run.shards[shard.index].clone()].to_vec();
+            let cells = run.shards[&shard.index].clone();
             worker.send(controller_message::Message::Lease(Lease {
                 id,
                 run: shard.run,

@@ -30,8 +30,8 @@ pub(crate) struct ShardQueue {
 }
 
 impl ShardQueue {
-    pub fn add_run(&mut self, run: &str, shards: usize) {
-        self.waiting.extend((0..shards).map(|index| Shard { run: run.to_owned(), index }));
+    pub fn add_run(&mut self, run: &str, shards: impl IntoIterator<Item = usize>) {
+        self.waiting.extend(shards.into_iter().map(|index| Shard { run: run.to_owned(), index }));
     }
 
     pub fn remove_run(&mut self, run: &str) {
@@ -83,7 +83,7 @@ mod tests {
 
     fn queue_of(shards: usize) -> ShardQueue {
         let mut queue = ShardQueue::default();
-        queue.add_run("run", shards);
+        queue.add_run("run", 0..shards);
         queue
     }
 

@@ -6,12 +6,14 @@
 //! runs/<id>/manifest.json    written last, with the digests of the rest
 //! ```
 
+mod cache;
 mod known;
 mod layout;
 mod read;
 mod tally;
 mod write;
 
+pub use cache::ResultCache;
 pub use known::KnownFailures;
 pub use layout::{Store, StoreError, pack_path};
 pub use read::StoredRun;

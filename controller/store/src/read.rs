@@ -18,7 +18,10 @@ pub struct StoredRun {
 impl StoredRun {
     /// Opens `name`: `latest` or a run id in the store at `artifacts`, or the path of a run's folder.
     pub async fn open(artifacts: &Path, name: &str) -> Result<Self, StoreError> {
-        let store = locate(artifacts, name).await?;
+        Self::read(locate(artifacts, name).await?).await
+    }
+
+    pub(crate) async fn read(store: Store) -> Result<Self, StoreError> {
         let manifest = match store.get(MANIFEST).await {
             Err(StoreError::Missing { object }) => return Err(StoreError::Unfinished { object }),
             bytes => store.decoded(MANIFEST, Manifest::decode(&bytes?))?,
@@ -72,7 +75,7 @@ async fn locate(artifacts: &Path, name: &str) -> Result<Store, StoreError> {
 }
 
 impl Store {
-    async fn run_ids(&self) -> Result<Vec<String>, StoreError> {
+    pub(crate) async fn run_ids(&self) -> Result<Vec<String>, StoreError> {
         let listing = self.objects.list_with_delimiter(Some(&"runs".into())).await;
         let listing = listing.map_err(|source| StoreError::Failed { object: self.describe("runs"), source })?;
         let names = listing.common_prefixes.iter().filter_map(|prefix| prefix.filename());

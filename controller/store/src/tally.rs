@@ -9,6 +9,7 @@ use crate::KnownFailures;
 #[derive(Default)]
 pub struct Tallier {
     pub counts: Counts,
+    cached: u64,
     causes: BTreeMap<(usize, Option<String>, String), Cause>,
     stale: BTreeSet<Stale>,
 }
@@ -17,6 +18,7 @@ impl Tallier {
     pub fn add(&mut self, known: KnownFailures<'_>, result: &CellResult) {
         let status = known.status(result);
         self.counts.add(status);
+        self.cached += u64::from(result.cached_from.is_some());
         self.stale.extend(known.stale(result));
         let cause = |status, library, title: String, summary: &str| Cause {
             status,
@@ -62,6 +64,7 @@ impl Tallier {
     pub fn finish(self) -> Tally {
         Tally {
             counts: self.counts,
+            cached: self.cached,
             causes: self.causes.into_values().collect(),
             stale: self.stale.into_iter().collect(),
         }

@@ -1,12 +1,12 @@
 //! What a cell did, and how it becomes a result and then part of a pack.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use farm_judge::{Observation, Psbt};
 use farm_proto::{
-    Assertion, Cell, CellResult, Checkpoint, Comparison, Digest, Exchange, Finding, Label, Library, Pack, Status,
-    StoredPsbt,
+    Assertion, Cell, CellResult, Checkpoint, Comparison, Digest, Exchange, Finding, Label, Library, Pack, PackBuilder,
+    Status, StoredPsbt,
 };
 
 use crate::{Flow, Stop};
@@ -84,32 +84,28 @@ impl Record {
         };
         let Self { exchanges, findings, assertions, checkpoints, psbts, .. } = self;
         let Cell { scenario, case, libraries } = cell.clone();
-        let result =
-            CellResult { id: cell.id(), scenario, case, libraries, status, detail, findings, assertions, checkpoints };
+        let result = CellResult {
+            id: cell.id(),
+            scenario,
+            case,
+            libraries,
+            status,
+            detail,
+            cached_from: None,
+            findings,
+            assertions,
+            checkpoints,
+        };
         Recorded { result, exchanges, psbts }
     }
 }
 
-/// Gathers a shard's cells, keeping each shared exchange and each distinct PSBT once.
 pub fn into_pack(cells: Vec<Recorded>) -> Pack {
-    let mut pack = Pack::default();
-    let evidence = &mut pack.evidence;
-    let mut indexes = HashMap::new();
+    let mut builder = PackBuilder::default();
     for Recorded { result, exchanges, psbts } in cells {
-        let index = |exchange: Arc<Exchange>| {
-            *indexes.entry(Arc::as_ptr(&exchange)).or_insert_with(|| {
-                evidence.exchanges.push(exchange);
-                evidence.exchanges.len() - 1
-            })
-        };
-        let trace = exchanges.into_iter().map(index).collect();
-        evidence.traces.push(trace);
-        for (checkpoint, bytes) in result.checkpoints.iter().zip(&psbts) {
-            evidence.psbts.entry(checkpoint.digest).or_insert_with(|| stored(bytes));
-        }
-        pack.results.push(result);
+        builder.add(result, exchanges, |place, _| stored(&psbts[place]));
     }
-    pack
+    builder.finish()
 }
 
 /// A checkpoint with its facts, if it is a PSBT; one that was made invalid on purpose has none.

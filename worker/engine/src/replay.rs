@@ -53,7 +53,8 @@ pub fn replay(catalog: &Catalog, libraries: &Libraries, pack: &Pack) -> Result<V
             return Replayed::NotJudged(CHANGED);
         }
         let recording = Recording(Mutex::new(pack.exchanges(index).into()));
-        match futures::executor::block_on(catalog.run(&cell, libraries, Box::new(recording))).result {
+        let result = futures::executor::block_on(catalog.run(&cell, libraries, Box::new(recording))).result;
+        match (CellResult { cached_from: stored.cached_from.clone(), ..result }) {
             result if result == *stored => Replayed::Same,
             result if result.detail.as_deref() == Some(CHANGED) => Replayed::NotJudged(CHANGED),
             result => Replayed::Differs(Box::new(result)),

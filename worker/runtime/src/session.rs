@@ -110,7 +110,9 @@ impl Session {
     fn sampled<'a>(&self, shared: &'a Exchange) -> Option<&'a str> {
         let target @ Target::Adapter { library, operation } = &shared.request.target else { return None };
         // A fault has repeated already.
-        if *operation == Operation::Sign && self.randomized.contains(library) || matches!(shared.answer, Answer::Fault { .. }) {
+        if *operation == Operation::Sign && self.randomized.contains(library)
+            || matches!(shared.answer, Answer::Fault { .. })
+        {
             return None;
         }
         let hasher = BuildHasherDefault::<DefaultHasher>::new();

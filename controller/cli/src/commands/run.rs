@@ -45,6 +45,7 @@ pub async fn run(out: Output, args: RunArgs, available_only: bool) -> Result<Exi
         vectors: inventory.vectors.digests(),
         known_failures,
         share: !args.no_share,
+        cache: !args.no_cache,
         sandboxed: sandbox == Sandbox::Enforced,
     };
 

@@ -31,7 +31,7 @@ fn each_faulty_adapter_fails_only_its_own_cells() {
 
     let adapters = FAULTS
         .map(|(name, ..)| farm.faulty_adapter(name, if ["hangs", "spins"].contains(&name) { 300 } else { 60_000 }));
-    let summary = farm.run(&format!("run {selection} {}", adapters.join(" "))).exits(1);
+    let summary = farm.run(&format!("run --no-cache {selection} {}", adapters.join(" "))).exits(1);
     let cells = farm.cells();
     for (id, cell) in &cells {
         match undisturbed.get(id) {

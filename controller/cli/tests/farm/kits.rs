@@ -19,7 +19,13 @@ fn classes(program: &Program, farm: &Farm, grants: Option<&Grants>, lines: Vec<S
     let folder = program.bundle.join(&program.name);
     let mut command = Command::new(folder.join(&program.command));
     let args = program.args.iter().map(|arg| arg.replace("{scratch}", std::env::temp_dir().to_str().unwrap()));
-    command.args(args).current_dir(folder).envs(&program.env).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    command
+        .args(args)
+        .current_dir(folder)
+        .envs(&program.env)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
     if let Some(grants) = grants {
         fs::write(farm.path("grants.json"), farm_proto::to_json(&GrantsFile::from(grants))).unwrap();
         command.env("PSBT_FARM_FIXTURES", farm.path("grants.json"));

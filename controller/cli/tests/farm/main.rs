@@ -1,6 +1,7 @@
 //! The farm as its users run it: the real binary, Bitcoin Core and libraries. `make test` gets those first.
 
 mod behaviours;
+mod cache;
 mod catalog;
 mod faulty_adapters;
 mod kits;

@@ -51,7 +51,10 @@ fn every_signer_hands_to_every_finalizer_and_core_accepts() {
 fn two_runs_give_the_same_cells_however_they_are_run() {
     let farm = Farm::new();
     let run = |flags: &str| {
-        farm.run(&format!("run --scenario handoff --library scure-btc-signer --library rust-bitcoin {flags}")).exits(0);
+        farm.run(&format!(
+            "run --no-cache --scenario handoff --library scure-btc-signer --library rust-bitcoin {flags}"
+        ))
+        .exits(0);
         let mut cells = farm.cells();
         for checkpoint in cells.values_mut().flat_map(|cell| cell["checkpoints"].as_array_mut().unwrap()) {
             if checkpoint["comparison"] == "structure" {
@@ -74,7 +77,10 @@ fn two_runs_give_the_same_cells_however_they_are_run() {
 
 /// A run of several packs, and its folder.
 fn small_run(farm: &Farm) -> PathBuf {
-    let run = farm.run("run --json --scenario roundtrip --library rust-bitcoin --library libwally").exits(0).json();
+    let run = farm
+        .run("run --json --no-cache --scenario roundtrip --library rust-bitcoin --library libwally")
+        .exits(0)
+        .json();
     farm.path("artifacts/runs").join(text(&run["run"]))
 }
 

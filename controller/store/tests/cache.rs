@@ -1,0 +1,82 @@
+use farm_proto::{Bundle, Cell, CellResult, Digest, Library, NodeIdentity, Order, PackBuilder, Status};
+use farm_store::{ResultCache, RunWriter, Store};
+use serde_json::json;
+
+fn order() -> Order {
+    let library = |name: &str| Library {
+        name: name.into(),
+        release: "1".into(),
+        language: "rust".into(),
+        bundle: Ok(Bundle::default()),
+    };
+    let node = NodeIdentity {
+        release: "31.1.0".into(),
+        subversion: String::new(),
+        digest: Digest::of("node"),
+        psbt_v2: false,
+    };
+    Order { libraries: vec![library("own"), library("other")], node: Some(node), ..Order::default() }
+}
+
+fn cell() -> Cell {
+    Cell { scenario: "sign".into(), case: "p2wpkh".into(), libraries: vec!["own@1".into()] }
+}
+
+/// A store with one run of the one cell. Gives the path of its pack too.
+async fn store_with(status: Status, finished: bool) -> (tempfile::TempDir, Store, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::create(folder.path()).unwrap();
+    let Cell { scenario, case, libraries } = cell();
+    let result = json!({
+        "id": cell().id(), "scenario": scenario, "case": case, "libraries": libraries, "status": status,
+        "findings": [], "assertions": [], "checkpoints": [],
+    });
+    let mut pack = PackBuilder::default();
+    pack.add(serde_json::from_value::<CellResult>(result).unwrap(), Vec::new(), |_, _| unreachable!());
+    let mut writer = RunWriter::begin(&store, order(), std::iter::once(0..1).collect()).await.unwrap();
+    writer.commit(0, pack.finish().encode()).await.unwrap();
+    let path = format!("{}/packs/000000", store.run_location(&writer.plan.run));
+    assert!(writer.commit(0, Vec::new()).await.is_err(), "the first commit wins");
+    if finished {
+        writer.finish(Default::default(), Default::default()).await.unwrap();
+    }
+    (folder, store, path)
+}
+
+async fn hits(store: &Store, change: fn(&mut Order, &mut Cell)) -> bool {
+    let (mut order, mut cell) = (order(), cell());
+    change(&mut order, &mut cell);
+    ResultCache::search(store, &order, &[cell]).await.unwrap().has(0)
+}
+
+#[tokio::test]
+async fn each_part_of_the_key_changed_alone_misses() {
+    let (_folder, store, _) = store_with(Status::Passed, true).await;
+    let misses: [fn(&mut Order, &mut Cell); 8] = [
+        |order, _| order.farm.build = Digest::of("another"),
+        |order, _| order.libraries[0].bundle.as_mut().unwrap().digest = Digest::of("another"),
+        |order, _| order.node.as_mut().unwrap().digest = Digest::of("another"),
+        |order, _| order.vectors.extend([("bip".into(), Digest::of("another"))]),
+        |order, _| order.share ^= true,
+        |order, _| order.sandboxed ^= true,
+        |_, cell| cell.scenario = "another".into(),
+        |_, cell| cell.case = "another".into(),
+    ];
+    for (index, change) in misses.into_iter().enumerate() {
+        assert!(!hits(&store, change).await, "change {index}");
+    }
+    assert!(hits(&store, |_, _| {}).await);
+    assert!(hits(&store, |order, _| order.libraries[1].release = "2".into()).await);
+    assert!(hits(&store, |order, _| order.selection.scenarios.push("sign".into())).await);
+}
+
+#[tokio::test]
+async fn only_a_verdict_from_a_whole_and_undamaged_run_is_reused() {
+    for (status, finished) in [(Status::Error, true), (Status::Unverified, true), (Status::Passed, false)] {
+        let (_folder, store, _) = store_with(status, finished).await;
+        assert!(!hits(&store, |_, _| {}).await, "{status}");
+    }
+    let (_folder, store, pack) = store_with(Status::Passed, true).await;
+    std::fs::write(&pack, [std::fs::read(&pack).unwrap(), vec![0]].concat()).unwrap();
+    assert!(!hits(&store, |_, _| {}).await);
+}
