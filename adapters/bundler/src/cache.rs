@@ -18,6 +18,19 @@ pub trait Task: Send + Sync {
     fn reached(&self, percent: u64);
 }
 
+/// Says nothing.
+impl Progress for () {
+    fn begin(&self, _: &str, _: Duration) -> Box<dyn Task> {
+        Box::new(())
+    }
+
+    fn say(&self, _: &str) {}
+}
+
+impl Task for () {
+    fn reached(&self, _: u64) {}
+}
+
 /// The folder outside the checkout that holds whatever is slow to get. Several farms may use it at once.
 pub struct Cache {
     pub root: PathBuf,

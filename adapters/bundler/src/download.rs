@@ -39,24 +39,10 @@ mod tests {
     use farm_fixtures::vectors::Vectors;
 
     use super::*;
-    use crate::{Cache, Progress};
-
-    struct Silent;
-
-    impl Task for Silent {
-        fn reached(&self, _: u64) {}
-    }
-
-    impl Progress for Silent {
-        fn begin(&self, _: &str, _: Duration) -> Box<dyn Task> {
-            Box::new(Silent)
-        }
-
-        fn say(&self, _: &str) {}
-    }
+    use crate::Cache;
 
     fn cache(root: &tempfile::TempDir) -> Cache {
-        Cache { root: root.path().into(), offline: false, jobs: 1, progress: Box::new(Silent) }
+        Cache { root: root.path().into(), offline: false, jobs: 1, progress: Box::new(()) }
     }
 
     /// Answers one request on loopback, and gives the address to ask.

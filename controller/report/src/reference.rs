@@ -28,7 +28,8 @@ pub fn findings_page(entries: &[KnownFailure]) -> String {
     }
     let mut page = format!(
         "{GENERATED}\n\n# Findings\n\nWhat is wrong in the pinned libraries, from the shipped \
-         [known-failures file](known-failures.md). Each entry was confirmed against the library alone. Whether a \
+         [known-failures file](known-failures.md). Each entry was confirmed against the library alone; for Bitcoin Core 31.1, against \
+         [a snapshot of it](node.md#what-has-been-run). Whether a \
          behaviour breaks a rule is a model-labelled reading of the BIPs.\n\n\
          To see one, run `psbt-farm run --library LIBRARY`, then `psbt-farm show latest CELL`.\n"
     );

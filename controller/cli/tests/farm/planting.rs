@@ -1,11 +1,8 @@
 //! Runs single cells on the real libraries and node, with a fault planted in one of the answers.
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::sync::{Arc, LazyLock};
 
-use farm_bundler::{Cache, Progress, Source, Task};
+use farm_bundler::{Cache, Source};
 use farm_engine::{Catalog, Flow, Libraries, Transport};
 use farm_judge::Psbt;
 use farm_proto::{Answer, Cell, CellResult, Exchange, Label, Order, Request, Target, adapter::Operation};
@@ -14,20 +11,6 @@ use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 
 use crate::support;
-
-struct Silent;
-
-impl Task for Silent {
-    fn reached(&self, _: u64) {}
-}
-
-impl Progress for Silent {
-    fn begin(&self, _: &str, _: Duration) -> Box<dyn Task> {
-        Box::new(Silent)
-    }
-
-    fn say(&self, _: &str) {}
-}
 
 /// Changes the exchanges of one operation. It is given the request's payload.
 #[derive(Clone)]
@@ -106,7 +89,7 @@ pub struct Bench {
 impl Bench {
     pub async fn start() -> Self {
         static CATALOG: LazyLock<Catalog> = LazyLock::new(|| Catalog::new(vec![farm_interop::engine()]));
-        let cache = Cache { root: support::cache(), offline: true, jobs: 2, progress: Box::new(Silent) };
+        let cache = Cache { root: support::cache(), offline: true, jobs: 2, progress: Box::new(()) };
         let vectors = cache.local_vectors(std::env::var_os("PSBT_FARM_VECTORS").as_ref().map(AsRef::as_ref)).unwrap();
         let node = cache.local_node(None).await.unwrap().expect("`make test` gets a node");
         let mut order = Order {
