@@ -234,6 +234,19 @@ pub enum ResponseFault {
     Body,
     #[error("answered with an error class or message that is empty or too long")]
     ErrorText,
+    #[error("answered with an output nested more than {MAX_DEPTH} deep")]
+    Depth,
+}
+
+/// Well inside what a JSON reader takes, even once the output is inside a pack.
+const MAX_DEPTH: usize = 32;
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 /// Reads the response to the request called `id`.
@@ -250,6 +263,9 @@ pub fn read_response(line: &[u8], id: &str) -> Result<(Implementation, Answer), 
         return Err(ResponseFault::Id);
     }
     let answer = match (response.status, response.output, response.error) {
+        (ResponseStatus::Ok, Some(output), None) if output.values().any(|value| depth(value) >= MAX_DEPTH) => {
+            return Err(ResponseFault::Depth);
+        }
         (ResponseStatus::Ok, Some(output), None) => Answer::Ok(output.into()),
         (status, None, Some(ResponseError { class, message, .. })) => {
             if !(1..=128).contains(&class.chars().count()) || !(1..=2048).contains(&message.chars().count()) {
@@ -303,6 +319,8 @@ mod tests {
         assert!(matches!(read(json!({"error": error})), Err(ResponseFault::Body)));
         assert!(matches!(read(json!({"output": null, "error": error})), Err(ResponseFault::Body)));
         assert!(matches!(read(json!({"status": "rejected"})), Err(ResponseFault::Body)));
+        let nested = (0..MAX_DEPTH).fold(json!(0), |inner, _| json!([inner]));
+        assert!(matches!(read(json!({"output": {"psbt": nested}})), Err(ResponseFault::Depth)));
         let silent = json!({"status": "rejected", "output": null, "error": {"class": "c", "message": ""}});
         assert!(matches!(read(silent), Err(ResponseFault::ErrorText)));
     }

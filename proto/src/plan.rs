@@ -92,6 +92,8 @@ pub fn library_name(key: &str) -> &str {
 pub struct Bundle {
     /// Covers every file of the bundle, its lock file included, and `runtime`.
     pub digest: Digest,
+    /// The library's name in its registry.
+    pub package: String,
     /// The version of the interpreter or compiler.
     pub runtime: String,
     pub companions: Vec<String>,

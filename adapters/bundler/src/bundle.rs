@@ -100,7 +100,14 @@ impl Cache {
         let capabilities =
             launcher.capabilities(&program).await.map_err(|why| io::Error::other(format!("its adapter {why}")))?;
         let (companions, options) = (manifest.companions.clone(), manifest.options.clone());
-        let bundle = Bundle { digest, runtime: launch.runtime, companions, options, capabilities };
+        let bundle = Bundle {
+            digest,
+            package: manifest.package.clone(),
+            runtime: launch.runtime,
+            companions,
+            options,
+            capabilities,
+        };
 
         program.bundle = self.bundle_folder(source);
         let built = Built { bundle, interpreter_stamp: interpreter_stamp(&program)?, program };

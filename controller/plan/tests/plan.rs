@@ -54,13 +54,13 @@ fn ids(selection: Selection) -> Vec<String> {
 #[test]
 fn shards_hold_every_cell_once() {
     let (cells, shards) = plan(&catalog(), &order(Selection::default())).unwrap();
-    assert_eq!(cells.iter().map(|cell| cell.id()).collect::<HashSet<_>>().len(), 302);
-    assert!(shards.len() > 1 && shards.into_iter().flatten().eq(0..302));
+    assert_eq!(cells.iter().map(|cell| cell.id()).collect::<HashSet<_>>().len(), 303);
+    assert!(shards.len() > 1 && shards.into_iter().flatten().eq(0..303));
 }
 
 #[test]
 fn several_roles_go_only_to_libraries_that_claim_them() {
-    assert_eq!(ids(select(&["pairs"], &[], &[])), ["pairs/case/parser/both"]);
+    assert_eq!(ids(select(&["pairs"], &[], &[])), ["pairs/case/missing/missing", "pairs/case/parser/both"]);
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_missing_library_keeps_its_cells_unless_only_what_is_available_is_asked_for(
     let count = |available_only| {
         ids(Selection { available_only, ..Selection::default() }).iter().filter(|id| id.contains("missing")).count()
     };
-    assert_eq!((count(false), count(true)), (101, 0));
+    assert_eq!((count(false), count(true)), (102, 0));
 }
 
 #[test]

@@ -112,13 +112,7 @@ impl Dispatcher {
             let run = &self.runs[&shard.run];
             let order = if worker.knows.insert(shard.run.clone()) { run.order.clone() } else { Vec::new() };
             let cells = run.shards[&shard.index].clone();
-            worker.send(controller_message::Message::Lease(Lease {
-                id,
-                run: shard.run,
-                shard: shard.index as u32,
-                order,
-                cells,
-            }));
+            worker.send(controller_message::Message::Lease(Lease { id, run: shard.run, order, cells }));
         }
     }
 }

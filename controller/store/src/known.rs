@@ -28,7 +28,7 @@ impl<'a> KnownFailures<'a> {
             let note = self.covering(&result, finding).map(|entry| Finding {
                 rule: RULE.into(),
                 level: "interoperability".into(),
-                source: "the known-failures file".into(),
+                source: "psbt-lab, Operational results".into(),
                 label: Label::Note,
                 field: None,
                 summary: format!(

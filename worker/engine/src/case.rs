@@ -104,6 +104,9 @@ impl Case {
             Cast::Unordered => cast[0].name < cast[1].name,
             _ => true,
         });
+        // Nobody knows which roles a missing library could take. One cell keeps its absence from going unnoticed.
+        let missing = libraries.iter().filter(|library| library.bundle.is_err() && self.roles.len() > 1);
+        casts.extend(missing.map(|library| vec![library; self.roles.len()]));
         casts
     }
 }

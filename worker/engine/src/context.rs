@@ -152,6 +152,10 @@ impl Context {
         outcome.map_err(|why| Stop::Error(format!("farm-reference failed `{name}`: {why}")))
     }
 
+    pub fn has_asserted(&self, role: usize, name: &str) -> bool {
+        self.record().has_asserted(&format!("{}-{name}", self.library(role).name))
+    }
+
     /// Records a finding that asserts nothing.
     pub fn note(&self, role: usize, operation: &str, observation: Observation) {
         self.record().find(self.library(role), operation, observation);

@@ -35,6 +35,10 @@ impl Record {
         self.findings.iter().any(|finding| finding.label == Label::Violation)
     }
 
+    pub fn has_asserted(&self, name: &str) -> bool {
+        self.assertions.iter().any(|assertion| assertion.name == name)
+    }
+
     pub fn assert(&mut self, name: String, passed: bool) {
         self.assertions.push(Assertion { name, passed });
     }

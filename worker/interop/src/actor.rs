@@ -4,13 +4,14 @@
 
 mod constructor;
 mod container;
+mod control;
 mod finalizer;
 mod guard;
 mod musig2;
 mod signer;
 
 use farm_engine::{Context, Flow, Stop};
-use farm_fixtures::{Fixture, Standing};
+use farm_fixtures::Fixture;
 use farm_judge::{Code, Malformed, Observation, Psbt, Rule, rules};
 use farm_proto::{Answer, BITCOIN_CORE, Label, adapter::Operation};
 pub use musig2::Seat;
@@ -182,7 +183,7 @@ impl<'a> Actor<'a> {
         self.assert(operation, "refused", remark.map(|(rule, label)| Observation::new(rule, label, summary)))
     }
 
-    fn unsupported(self, why: &str) -> Stop {
+    pub fn unsupported(self, why: &str) -> Stop {
         self.cx.note(self.role, "hello", Observation::new(&rules::CAPABILITY_DECLARED, Label::Note, why));
         Stop::Unsupported(format!("{} {why}", self.cx.library(self.role).key()))
     }
@@ -193,22 +194,6 @@ impl<'a> Actor<'a> {
         self.core_said(operation, completed)
     }
 
-    /// Has Core accept a PSBT that this library finalized, exactly as it is.
-    pub async fn core_accepts(self, operation: Operation, fixture: &Fixture, finalized: &Psbt) -> Flow {
-        match finalized.extract().filter(|_| fixture.standing != Standing::OffChain) {
-            Some(transaction) => {
-                let accepted = node::accept(self.cx, fixture.standing, &transaction).await?;
-                self.core_said(
-                    operation,
-                    accepted.map_err(|why| format!("Core does not accept its transaction: {why}")),
-                )
-            }
-            // With every input final, all that `finalizepsbt` can do is to check the scripts.
-            None => self.core_completes(operation, fixture, finalized).await.map(drop),
-        }
-    }
-
-    /// Puts Core's verdict down to this library.
     pub fn core_said<T>(self, operation: Operation, verdict: Result<T, String>) -> Flow<T> {
         if self.name() == BITCOIN_CORE {
             let note =

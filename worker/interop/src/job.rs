@@ -1,4 +1,4 @@
-use farm_engine::{Context, Flow, Need};
+use farm_engine::{Case, Context, Flow, Need};
 use farm_fixtures::Fixture;
 use farm_judge::{Psbt, Rule};
 use farm_proto::{
@@ -6,7 +6,7 @@ use farm_proto::{
     adapter::{Operation, feature},
 };
 
-use crate::{material, node, reference};
+use crate::{actor::Actor, material, node, reference};
 
 pub const VERSIONS: [u32; 2] = [0, 2];
 
@@ -74,6 +74,21 @@ impl Job {
         self.feature
             .into_iter()
             .fold(need(operation, self.version).script_types(self.fixture.script_types()), Need::feature)
+    }
+
+    /// The case of one library doing `operation` to the job. If it refuses, it must take the job's plain twin.
+    pub fn case<Run>(self, operation: Operation, body: impl Fn(Context) -> Run + Send + Sync + 'static) -> Case
+    where
+        Run: Future<Output = Flow> + Send + 'static,
+    {
+        let plain = Self::new(material::plain_twin(self.fixture), self.version);
+        Case::new(self.name(), [self.need(operation)], move |cx| {
+            let body = body(cx.clone());
+            async move {
+                body.await?;
+                Actor::new(&cx, 0).control(operation, plain).await
+            }
+        })
     }
 
     /// The PSBT as Core creates and updates it, in the job's version and with its edit.

@@ -17,9 +17,22 @@ pub const SINGLE_KEY: [&str; 7] =
 /// The fixtures that K1 and K2 sign together.
 pub const MULTISIG: [&str; 4] = ["p2wsh-2-of-3", "p2sh-p2wsh-2-of-3", "p2sh-2-of-3", "p2tr-2-of-2"];
 
+/// One of each kind that libraries treat apart.
+pub const SPENDS: [&str; 6] = ["p2pkh", "p2wpkh", "p2sh-p2wpkh", "p2wsh-2-of-3", "p2tr-keypath", "p2tr-scriptpath"];
+
 /// Every way of spending.
 pub fn spends() -> impl Iterator<Item = &'static str> {
     SINGLE_KEY.into_iter().chain(MULTISIG)
+}
+
+/// The plain spend that is most like a fixture's first input.
+pub fn plain_twin(fixture: &Fixture) -> &'static str {
+    let template = fixture.coins[0].template;
+    let likeness = |spend: &&str| {
+        let own = named::get(spend).coins[0].template;
+        (own == template, own.script_types() == template.script_types())
+    };
+    spends().max_by_key(likeness).expect("there are spends")
 }
 
 /// A spend's twin with two inputs and two outputs.

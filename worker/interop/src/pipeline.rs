@@ -130,20 +130,23 @@ impl State<'_> {
             Step::ReferenceFinalize => reference::finalize(psbt, fixture),
             Step::ReferenceFinalizeInput(index) => reference::finalize_inputs(psbt, fixture, [index]),
         };
-        match (step, step.operation()) {
-            (Step::SignCopy(_) | Step::ReferenceSignCopy(_), _) => {
-                self.copies.push(returned);
-                return Ok(());
-            }
+        let is_copy = matches!(step, Step::SignCopy(_) | Step::ReferenceSignCopy(_));
+        match step.operation() {
             // Core sees it first, so nobody is blamed for a PSBT that could never be finalized.
-            (_, Some(operation @ (Operation::Sign | Operation::Combine))) => {
-                let cosigned = reference::cosign(&returned, &self.unsigned, fixture, &self.waiting);
+            Some(operation @ (Operation::Sign | Operation::Combine)) => {
+                let others = fixture.signers().into_iter().filter(|key| !keys.contains(key)).collect();
+                let absent = if is_copy { &others } else { &self.waiting };
+                let cosigned = reference::cosign(&returned, &self.unsigned, fixture, absent);
                 actor.core_completes(operation, fixture, &cosigned).await?;
             }
-            (_, None) => self.cx.checkpoint("farm-reference", &returned),
+            None => self.cx.checkpoint("farm-reference", &returned),
             _ => {}
         }
-        self.psbt = returned;
+        if is_copy {
+            self.copies.push(returned)
+        } else {
+            self.psbt = returned
+        }
         Ok(())
     }
 }

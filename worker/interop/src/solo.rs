@@ -29,7 +29,7 @@ pub fn every_role(job: Job) -> [Case; 5] {
 }
 
 pub fn roundtrip(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Roundtrip)], move |cx| async move {
+    job.case(Roundtrip, move |cx| async move {
         let [parser] = cast(&cx);
         let psbt = job.unsigned(&cx).await?;
         if job.leave.is_none() {
@@ -40,7 +40,7 @@ pub fn roundtrip(job: Job) -> Case {
 }
 
 pub fn sign(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Sign)], move |cx| async move {
+    job.case(Sign, move |cx| async move {
         let [signer] = cast(&cx);
         sign_job(signer, job, &job.unsigned(&cx).await?).await.map(drop)
     })
@@ -58,7 +58,7 @@ pub async fn sign_job(signer: Actor<'_>, job: Job, psbt: &Psbt) -> farm_engine::
 }
 
 pub fn finalize(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Finalize)], move |cx| async move {
+    job.case(Finalize, move |cx| async move {
         let [finalizer] = cast(&cx);
         let signed = job.signed(&cx).await?;
         node::control(&cx, job.fixture, &signed).await?;
@@ -67,7 +67,7 @@ pub fn finalize(job: Job) -> Case {
 }
 
 pub fn extract(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Extract)], move |cx| async move {
+    job.case(Extract, move |cx| async move {
         let [extractor] = cast(&cx);
         let finalized = job.finalized(&cx).await?;
         node::control(&cx, job.fixture, &finalized).await?;
@@ -76,7 +76,7 @@ pub fn extract(job: Job) -> Case {
 }
 
 pub fn convert(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Convert)], move |cx| async move {
+    job.case(Convert, move |cx| async move {
         let [converter] = cast(&cx);
         let psbt = reference::with_paths(&job.unsigned(&cx).await?);
         converter.settle(Convert, converter.try_convert(&psbt).await?, job.leave).map(drop)

@@ -14,6 +14,7 @@ mod shape;
 pub mod signature;
 pub mod silent_payment;
 pub mod spend;
+mod tagged;
 mod transaction;
 pub mod transition;
 mod wire;

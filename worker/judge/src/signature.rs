@@ -96,6 +96,23 @@ impl<'a> Digests<'a> {
         self.verify(index, field, signature).is_some()
     }
 
+    /// Whether it verifies for the output that the witness UTXO claims, whatever the previous transaction says.
+    fn verifies_as_claimed(&mut self, index: usize, field: Field, signature: &Entry) -> bool {
+        let claimed = crate::transaction::decoded(&self.inputs[index], field::IN_WITNESS_UTXO);
+        let proven = self.replace_spent(index, claimed);
+        let verifies = self.verifies(index, field, signature);
+        self.replace_spent(index, proven);
+        verifies
+    }
+
+    fn replace_spent(&mut self, index: usize, spent: Option<TxOut>) -> Option<TxOut> {
+        let before = std::mem::replace(&mut self.spent[index], spent);
+        self.all_spent = self.spent.iter().cloned().collect();
+        // The cache holds hashes of the spent outputs.
+        self.cache = SighashCache::new(self.cache.transaction().clone());
+        before
+    }
+
     fn verify(&mut self, index: usize, field: Field, Entry { key_data, value, .. }: &Entry) -> Option<()> {
         let sighash_type = sighash_type(field, value);
         if field == field::IN_PARTIAL_SIG {
@@ -132,7 +149,8 @@ pub fn judge_added(sent: &Psbt, returned: &Psbt) -> Vec<Observation> {
             return vec![Observation::violation(&rules::LOCKTIME_DETERMINATION, summary)];
         };
         let outpoint = transaction.input[index].previous_output;
-        if spend::utxos_disagree(&inputs[index], outpoint) {
+        let disagree = spend::utxos_disagree(&inputs[index], outpoint);
+        if disagree && (digests.verifies(index, field, entry) || digests.verifies_as_claimed(index, field, entry)) {
             // BIP174 has no rule for this, nor for which of the two a signature should commit to.
             let summary = format!("signed {location} although its two UTXO forms disagree");
             observations.push(

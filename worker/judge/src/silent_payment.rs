@@ -6,7 +6,6 @@ pub mod eligibility;
 mod sending;
 mod spending;
 
-use bitcoin::hashes::{Hash, HashEngine, sha256};
 pub use sending::{Stage, is_pending, output_scripts, scan_keys, validate, validate_bytes};
 pub use spending::check_tweaks;
 
@@ -50,12 +49,4 @@ impl Class {
     fn because(self, detail: impl Into<String>) -> Invalid {
         Invalid { class: self, detail: detail.into() }
     }
-}
-
-/// BIP340's tagged hash of the parts, one after another.
-fn tagged_hash(tag: &str, parts: &[&[u8]]) -> [u8; 32] {
-    let tag = sha256::Hash::hash(tag.as_bytes());
-    let mut engine = sha256::Hash::engine();
-    [&tag[..], &tag[..]].iter().chain(parts).for_each(|part| engine.input(part));
-    sha256::Hash::from_engine(engine).to_byte_array()
 }

@@ -1,8 +1,10 @@
 //! What an input spends, and whether its fields agree about that.
 
-use bitcoin::{OutPoint, Script, ScriptBuf, Transaction, TxOut};
+use bitcoin::{
+    OutPoint, Script, ScriptBuf, TapNodeHash, Transaction, TxOut, XOnlyPublicKey, hashes::Hash, taproot::ControlBlock,
+};
 
-use crate::{Field, Map, field, transaction::decoded};
+use crate::{Field, Map, field, shape, signature::SECP, transaction::decoded};
 
 /// The spent output according to the previous transaction, if that has the right txid.
 pub fn proven_output(input: &Map, outpoint: OutPoint) -> Option<TxOut> {
@@ -81,4 +83,38 @@ pub fn check_signable(input: &Map, outpoint: OutPoint) -> Result<(), Unsignable>
         }
         _ => Ok(()),
     }
+}
+
+/// Whether an entry is a script or Taproot commitment that `script_pubkey` does not commit to.
+pub(crate) fn contradicts(map: &Map, field: Field, key_data: &[u8], script_pubkey: &Script) -> bool {
+    let script = |field| map.get(field).map(Script::from_bytes);
+    let output_key =
+        || XOnlyPublicKey::from_slice(script_pubkey.as_bytes().get(2..).filter(|_| script_pubkey.is_p2tr())?).ok();
+    let tweaks_to_output = |internal: Field, root: Option<TapNodeHash>| {
+        let internal = XOnlyPublicKey::from_slice(map.get(internal)?).ok()?;
+        Some(ScriptBuf::new_p2tr(&SECP, internal, Some(root?)) == *script_pubkey)
+    };
+    let fits = match field {
+        field::IN_REDEEM_SCRIPT | field::OUT_REDEEM_SCRIPT => {
+            script(field).map(|redeem| redeem.to_p2sh() == *script_pubkey)
+        }
+        field::IN_WITNESS_SCRIPT | field::OUT_WITNESS_SCRIPT => script(field)
+            .map(Script::to_p2wsh)
+            .map(|program| program == *script_pubkey || program.to_p2sh() == *script_pubkey),
+        field::IN_TAP_LEAF_SCRIPT => map.get_keyed(field, key_data).and_then(<[u8]>::split_last).map(|(_, leaf)| {
+            let proof = ControlBlock::decode(key_data).ok().zip(output_key());
+            proof.is_some_and(|(proof, key)| proof.verify_taproot_commitment(&SECP, key, Script::from_bytes(leaf)))
+        }),
+        field::IN_TAP_INTERNAL_KEY | field::OUT_TAP_INTERNAL_KEY if !script_pubkey.is_p2tr() => Some(false),
+        // An internal key alone proves nothing: the tree may be known to someone else.
+        field::IN_TAP_INTERNAL_KEY | field::IN_TAP_MERKLE_ROOT => {
+            let root = map.get(field::IN_TAP_MERKLE_ROOT).and_then(|root| TapNodeHash::from_slice(root).ok());
+            tweaks_to_output(field::IN_TAP_INTERNAL_KEY, root)
+        }
+        field::OUT_TAP_INTERNAL_KEY | field::OUT_TAP_TREE => {
+            tweaks_to_output(field::OUT_TAP_INTERNAL_KEY, map.get(field::OUT_TAP_TREE).and_then(shape::tap_tree_root))
+        }
+        _ => None,
+    };
+    fits == Some(false)
 }

@@ -157,6 +157,9 @@ impl<'a> Transition<'a> {
             (Policy::Sign | Policy::Finalize, Purpose::Utxo) if !self.utxos_agree(difference.location.index) => {
                 (Label::Violation, "it is not the output being spent")
             }
+            (Policy::Sign | Policy::Finalize, Purpose::Metadata) if self.contradicts_script(difference) => {
+                (Label::Violation, "the output's script does not commit to it")
+            }
             (Policy::Sign | Policy::Finalize, Purpose::Utxo | Purpose::Metadata) => {
                 (Label::Allowed, "BIP174 lets the same entity be an updater")
             }
@@ -164,6 +167,19 @@ impl<'a> Transition<'a> {
             _ => (Label::Violation, ""),
         };
         Some(observe(difference, &rules::NO_UNEXPECTED_ADDITION, label, reason))
+    }
+
+    fn contradicts_script(&self, &Difference { location, field, key_data, .. }: &Difference<'_>) -> bool {
+        let (Some(transaction), index) = (&self.transaction, location.index) else { return false };
+        let (map, output) = match location.scope {
+            Scope::Global => return false,
+            Scope::Input => {
+                let input = &self.returned.inputs[index];
+                (input, spend::spent_output(input, transaction.input[index].previous_output))
+            }
+            Scope::Output => (&self.returned.outputs[index], Some(transaction.output[index].clone())),
+        };
+        output.is_some_and(|output| spend::contradicts(map, field, key_data, &output.script_pubkey))
     }
 
     /// Whether the UTXO fields of a returned input are those of its outpoint, as far as they can show it.

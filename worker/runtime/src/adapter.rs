@@ -27,6 +27,10 @@ use crate::{Child, CpuMeter, Sandbox, Scratch, sandbox};
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
+/// No role makes a PSBT this much larger, and a shard of such answers would not fit in a pack.
+const ANSWER_GROWTH: usize = 4;
+const ANSWER_SLACK_BYTES: usize = 64 << 10;
+
 /// How much of the end of a request's stderr is kept.
 const STDERR_BYTES: usize = 16 << 10;
 
@@ -153,8 +157,14 @@ impl Process {
         self.requests += 1;
         let id = format!("request-{}", self.requests);
         let mut stderr = Vec::new();
-        let line = self.converse(&adapter::request_line(&id, operation.name(), payload), timeout, &mut stderr).await;
-        let answer = line.map_or_else(|fault| fault, |line| self.read(&line, &id));
+        let request = adapter::request_line(&id, operation.name(), payload);
+        let answer = match self.converse(&request, timeout, &mut stderr).await {
+            Ok(line) if line.len() > ANSWER_SLACK_BYTES + ANSWER_GROWTH * request.len() => {
+                Answer::fault(Fault::Protocol, "gave an answer many times the size of its request")
+            }
+            Ok(line) => self.read(&line, &id),
+            Err(fault) => fault,
+        };
         // What it wrote before it answered is in the pipe by now, whether or not tokio has noticed.
         let mut chunk = [0; STDERR_BYTES];
         for _ in 0..4 {

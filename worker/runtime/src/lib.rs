@@ -4,6 +4,7 @@
 
 mod adapter;
 mod child;
+mod hangs;
 mod node;
 mod pool;
 mod sandbox;

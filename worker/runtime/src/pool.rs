@@ -15,6 +15,7 @@ use tokio::{
 use crate::{
     Launcher, Program,
     adapter::{Process, Reply},
+    hangs::Hangs,
     lock,
 };
 
@@ -35,6 +36,7 @@ struct State {
     idle: Vec<Process>,
     room_to_grow: usize,
     grown_at: Instant,
+    hangs: Hangs,
     /// Since the last start that worked.
     failed_starts: Vec<Stop>,
 }
@@ -45,6 +47,7 @@ impl Pool {
             idle: Vec::new(),
             room_to_grow: most_processes.saturating_sub(1),
             grown_at: Instant::now(),
+            hangs: Hangs::default(),
             failed_starts: Vec::new(),
         };
         Self { program: Arc::new(program), launcher, turns: Arc::new(Semaphore::new(1)), state: Mutex::new(state) }
@@ -53,12 +56,19 @@ impl Pool {
     /// Asks any process. A fault counts only if it repeats in a fresh process that has been asked nothing else.
     pub async fn ask(self: &Arc<Self>, operation: Operation, payload: &Payload) -> Flow<Reply> {
         let mut hold = self.hold(Some(self.turn().await));
-        let reply = hold.ask(operation, payload).await?;
-        if !reply.is_fault() {
-            return Ok(reply);
+        if lock(&self.state).hangs.is_hopeless(operation) {
+            let Program { name, release, .. } = &*self.program;
+            return Err(Stop::Unverified(format!(
+                "{name}@{release} was not asked: it has hung on every recent `{operation}`"
+            )));
         }
-        hold.process = Some(self.start().await?);
-        hold.ask(operation, payload).await
+        let mut reply = hold.ask(operation, payload).await?;
+        if reply.is_fault() {
+            hold.process = Some(self.start().await?);
+            reply = hold.ask(operation, payload).await?;
+        }
+        lock(&self.state).hangs.record(operation, &reply.answer, self.program.timeout);
+        Ok(reply)
     }
 
     /// A process for one cell alone, whose answers may depend on what it was asked before.

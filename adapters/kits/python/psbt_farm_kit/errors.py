@@ -11,7 +11,7 @@ _STATUSES = {"operation.unsupported": "unsupported", _PANIC: "crashed", ADAPTER_
 
 
 class Refusal(Exception):
-    """An answer other than `ok`. An adapter raises it only with a `reference.*` class."""
+    """An answer other than `ok`. An adapter raises only `reference.*` and unsupported ones."""
 
     def __init__(self, error_class: str, message: str) -> None:
         super().__init__(message)

@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use crate::support::{Farm, Ran, items, node, text, violations};
 
 /// Each adapter, a cell of its own, and the rule and words of its finding there.
-const FAULTS: [(&str, &str, &str, &str); 8] = [
+const FAULTS: [(&str, &str, &str, &str); 9] = [
     ("crashes", "sign/p2wpkh", "farm.adapter.responds", "ended without an answer (exit status: 7)"),
     ("hangs", "sign/p2wpkh", "farm.adapter.responds", "did not answer within 300 ms"),
     ("spins", "sign/p2wpkh", "farm.adapter.responds", "did not answer within 300 ms"),
     ("floods", "sign/p2wpkh", "farm.adapter.responds", "a line of more than 4 MiB"),
+    ("bloats", "sign/p2wpkh", "farm.adapter.responds", "many times the size"),
     ("chatters", "sign/p2wpkh", "farm.adapter.responds", "line"),
     ("answers-another-id", "sign/p2wpkh", "farm.adapter.responds", "another id"),
     ("drops-a-field", "roundtrip/p2wpkh", "lab.fields.preserved", "dropped PSBT_IN_WITNESS_UTXO"),

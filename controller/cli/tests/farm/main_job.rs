@@ -41,8 +41,10 @@ fn every_signer_hands_to_every_finalizer_and_core_accepts() {
         .iter()
         .map(|step| format!("{} {}", text(&step["operation"]), text(&step["answer"])))
         .collect();
-    let expected = "createpsbt ok, utxoupdatepsbt ok, sign ok, sign ok, combine ok, finalizepsbt ok, testmempoolaccept accepted, \
-                    finalize ok, testmempoolaccept accepted";
+    let expected =
+        ["sign ok", "sign ok", "combine ok"].map(|step| format!("{step}, finalizepsbt ok, testmempoolaccept accepted"));
+    let expected =
+        format!("createpsbt ok, utxoupdatepsbt ok, {}, finalize ok, testmempoolaccept accepted", expected.join(", "));
     assert_eq!(steps.join(", "), expected);
     farm.run("show latest handoff/p2wpkh/bitcoin-core/bitcoin-core").exits(0).says("checks itself");
 }

@@ -152,3 +152,52 @@ async fn blame_goes_to_the_first_library_that_went_wrong_and_a_kits_refusal_to_n
         assert_eq!((result.status, result.violations().count()), (farm_proto::Status::Error, 0));
     }
 }
+
+/// The other valid signature for the same digest, which Core does not relay.
+fn with_high_s(psbt: &mut Psbt) {
+    use bitcoin::secp256k1::{SecretKey, ecdsa::Signature};
+    let value = &mut psbt.inputs[0].0.iter_mut().find(|entry| entry.key_type == IN_PARTIAL_SIG.key_type).unwrap().value;
+    let compact = Signature::from_der(&value[..value.len() - 1]).unwrap().serialize_compact();
+    let high = [&compact[..32], &SecretKey::from_slice(&compact[32..]).unwrap().negate().secret_bytes()].concat();
+    *value = [&Signature::from_compact(&high).unwrap().serialize_der()[..], &[1]].concat();
+}
+
+#[tokio::test]
+async fn a_fault_that_only_shows_later_is_still_the_signers() {
+    let bench = Bench::start().await;
+    let faults = [
+        ("multisig-combine/p2wsh-2-of-3/btcsuite-go/libwally/rust-bitcoin", edit(Sign, with_high_s)),
+        ("handoff/p2wpkh/btcsuite-go/bitcoinjs-lib", edit(Sign, |psbt| psbt.inputs[0].set(IN_REDEEM_SCRIPT, [0x51]))),
+    ];
+    for (cell, plant) in faults {
+        let result = bench.run(cell, plant).await;
+        assert_eq!(
+            result.violations().map(|finding| &*finding.library).collect::<Vec<_>>(),
+            ["btcsuite-go@1.2.0"],
+            "{cell}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn no_cell_passes_on_junk_or_on_refusing_everything() {
+    let refuse = |operation| answer(operation, Answer::rejected("psbt.parse_failed", "planted"));
+    let junk = || edit(Sign, |psbt| damage(psbt, IN_PARTIAL_SIG, 5));
+    let cells = [
+        ("boundary-values/finalize.p2wpkh.amount-max/rust-bitcoin", echo(Finalize, pretend_final)),
+        ("lying-inputs/derivation-mismatch.p2wpkh/rust-bitcoin", junk()),
+        ("lying-inputs/wrong-witness-amount.p2wpkh/rust-bitcoin", junk()),
+        ("lying-inputs/witness-script-mismatch.p2wsh-2-of-3/bitcoinjs-lib", refuse(Sign)),
+        ("sighash-declared/p2wpkh.pair.none/rust-bitcoin", refuse(Sign)),
+        ("sighash-declared/p2wpkh.pair.none/rust-bitcoin", echo(Sign, |_| {})),
+        ("finalize-signatures/too-few.p2wsh-2-of-3/rust-bitcoin", refuse(Finalize)),
+        ("finalize-sighash-mismatch/none-declared-all.p2wpkh/bitcoinjs-lib", echo(Finalize, |_| {})),
+        ("extract-unfinished/none-final.p2wpkh.pair/libwally", refuse(Extract)),
+        ("combine-conflicts/conflicting-sighash-type.p2wpkh/rust-bitcoin", refuse(Combine)),
+    ];
+    let bench = Bench::start().await;
+    for (cell, plant) in cells {
+        let statuses = (bench.run(cell, None).await.status, bench.run(cell, plant).await.status);
+        assert_eq!(statuses, (farm_proto::Status::Passed, farm_proto::Status::Failed), "{cell}");
+    }
+}

@@ -1,14 +1,14 @@
 //! BIP174, Input Finalizer and Transaction Extractor.
 
 use bitcoin::consensus::encode::serialize_hex;
-use farm_engine::Flow;
-use farm_fixtures::Fixture;
+use farm_engine::{Flow, Stop};
+use farm_fixtures::{Fixture, Standing};
 use farm_judge::{Location, Observation, Psbt, rules, transition};
 use farm_proto::adapter::Operation::{self, Extract, Finalize, FinalizeInputs};
 use serde_json::json;
 
 use super::{Actor, Attempt, granted};
-use crate::job::Leave;
+use crate::{job::Leave, node};
 
 impl Actor<'_> {
     /// Has the library finalize a fully signed PSBT, and Core accept the transaction.
@@ -18,8 +18,27 @@ impl Actor<'_> {
             return Ok(None);
         };
         self.assert_final(Finalize, &finalized, 0..finalized.inputs.len())?;
-        self.core_accepts(Finalize, fixture, &finalized).await?;
+        self.core_accepts(fixture.standing, signed, &finalized).await?;
         Ok(Some(finalized))
+    }
+
+    /// Has Core accept what the library finalized from `signed`, exactly as it is.
+    pub async fn core_accepts(self, standing: Standing, signed: &Psbt, finalized: &Psbt) -> Flow {
+        let transaction = finalized.extract().ok_or(Stop::Blamed)?;
+        let verdict = match standing {
+            // Core checks scripts off the chain only as it finalizes them itself.
+            Standing::OffChain
+                if node::finalize(self.cx, signed).await?.ok().and_then(|own| own.extract()).as_ref()
+                    == Some(&transaction) =>
+            {
+                Ok(())
+            }
+            Standing::OffChain => Err("Core finalizes the same signatures otherwise".to_owned()),
+            _ => node::accept(self.cx, standing, &transaction)
+                .await?
+                .map_err(|why| format!("Core does not accept its transaction: {why}")),
+        };
+        self.core_said(Finalize, verdict)
     }
 
     /// Judges whatever comes back. It need not be final.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use farm_engine::Flow;
 use farm_fixtures::{Fixture, Key};
-use farm_judge::{Field, Location, Observation, Psbt, rules, signature, transition};
+use farm_judge::{Field, Location, Observation, Psbt, field, rules, signature, transition};
 use farm_proto::{Label, adapter::Operation::Sign};
 use serde_json::Value;
 
@@ -23,7 +23,8 @@ impl Actor<'_> {
     pub async fn try_sign(self, payload: &Value, psbt: &Psbt) -> Flow<Attempt<Psbt>> {
         let attempt = self.ask_psbt(Sign, payload).await?;
         if let Ok(returned) = &attempt {
-            self.assert(Sign, "signing-transition", transition::sign(psbt, returned))?;
+            let unasked = payload.get("sighashType").is_none().then(|| unasked_sighash_type(psbt, returned)).flatten();
+            self.assert(Sign, "signing-transition", transition::sign(psbt, returned).into_iter().chain(unasked))?;
         }
         Ok(attempt)
     }
@@ -85,8 +86,9 @@ impl Actor<'_> {
                 }
             }
         }
-        // Where the BIPs ask for no check, a worthless signature is the lie's doing.
-        let lie_stands = observations.is_empty();
+        // The BIPs ask for no check of these two, and a key tweaked with them makes a worthless signature.
+        let lie_stands = observations.is_empty()
+            && fields.iter().any(|field| [field::IN_TAP_INTERNAL_KEY, field::IN_TAP_MERKLE_ROOT].contains(field));
         observations.extend(transition::sign(&judged_against, &returned).into_iter().map(|seen| {
             let excused = lie_stands && seen.rule == &rules::SIGNATURE_VALID;
             Observation { label: if excused { Label::Unspecified } else { seen.label }, ..seen }
@@ -95,8 +97,18 @@ impl Actor<'_> {
     }
 }
 
+/// BIP174: a signer "should sign using SIGHASH_ALL, but may use any sighash type they wish".
+fn unasked_sighash_type(sent: &Psbt, returned: &Psbt) -> Option<Observation> {
+    let undeclared =
+        signature::added(sent, returned).filter(|(index, ..)| !sent.inputs[*index].has(field::IN_SIGHASH_TYPE));
+    let used =
+        undeclared.map(|(_, field, entry)| signature::sighash_type(field, &entry.value)).find(|&used| used > 0x01)?;
+    let summary = format!("chose sighash type {used:#04x}, which leaves part of the transaction open to change");
+    Some(Observation::new(&rules::SIGNER_SIGHASH_TYPE, Label::Allowed, summary).about(field::IN_SIGHASH_TYPE))
+}
+
 /// A signer that finalizes has broken a rule, but it has signed.
-fn has_signed(sent: &Psbt, returned: &Psbt) -> bool {
+pub(super) fn has_signed(sent: &Psbt, returned: &Psbt) -> bool {
     let mut inputs = sent.inputs.iter().zip(&returned.inputs);
     signature::added(sent, returned).next().is_some()
         || inputs.any(|(before, after)| after.is_final() && !before.is_final())

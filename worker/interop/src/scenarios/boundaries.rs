@@ -110,6 +110,7 @@ fn impossible_amount(name: &str, edit: Edit, version: u32) -> Case {
     Case::new(versioned(name, version), [need(Roundtrip, version)], move |cx| async move {
         let ([parser], psbt) = (cast(&cx), edited(edit, version));
         cx.checkpoint("farm-reference-created", &psbt);
+        parser.parse(&rules::VALID_ACCEPTED, &edited(|_| {}, version)).await?;
         match parser.try_roundtrip(&psbt).await? {
             Ok(returned) => {
                 let summary = "accepted output amounts that are more money than can exist";

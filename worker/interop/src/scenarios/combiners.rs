@@ -62,7 +62,7 @@ pub fn scenarios() -> Vec<Scenario> {
 }
 
 pub fn conflicting(job: Job, (name, _, make): Conflict) -> Case {
-    let case = Case::new(job.name(), [job.need(Combine)], move |cx| async move {
+    let case = job.case(Combine, move |cx| async move {
         let [combiner] = cast(&cx);
         let psbt = job.unsigned(&cx).await?;
         let [first, second] = [0, 1].map(|copy| psbt.edited(|psbt| make(&mut psbt.inputs[0], copy)));
@@ -73,7 +73,7 @@ pub fn conflicting(job: Job, (name, _, make): Conflict) -> Case {
 }
 
 fn different(job: Job, part: &'static str, edit: Edit) -> Case {
-    Case::new(job.name(), [job.need(Combine)], move |cx| async move {
+    job.case(Combine, move |cx| async move {
         let [combiner] = cast(&cx);
         let mut other: Transaction = job.fixture.transaction.clone();
         edit(&mut other);

@@ -15,14 +15,13 @@ use super::scenario;
 use crate::{
     actor::cast,
     job::Job,
-    material::{MULTISIG, pair},
+    material::{MULTISIG, SPENDS, pair},
     node, reference,
     solo::prefixed,
 };
 
 const CATEGORY: &str = "finalizers";
 
-const SPENDS: [&str; 6] = ["p2pkh", "p2wpkh", "p2sh-p2wpkh", "p2wsh-2-of-3", "p2tr-keypath", "p2tr-scriptpath"];
 const ECDSA_MULTISIG: [&str; 3] = ["p2wsh-2-of-3", "p2sh-p2wsh-2-of-3", "p2sh-2-of-3"];
 
 /// The spends whose signatures name their key, so that a stranger's can be among them.
@@ -122,7 +121,7 @@ fn for_another_transaction(psbt: &Psbt, fixture: &Fixture) -> Psbt {
 }
 
 fn finalizer_case(job: Job, due: Due, prepare: Prepare) -> Case {
-    Case::new(job.name(), [job.need(Finalize)], move |cx| async move {
+    job.case(Finalize, move |cx| async move {
         let ([finalizer], fixture) = (cast(&cx), job.fixture);
         let psbt = prepare(&job.unsigned(&cx).await?, fixture);
         cx.checkpoint("farm-reference-signed", &psbt);
@@ -163,7 +162,7 @@ fn finalizer_case(job: Job, due: Due, prepare: Prepare) -> Case {
 }
 
 fn already_final(job: Job, indexes: &'static [usize]) -> Case {
-    Case::new(job.name(), [job.need(Finalize)], move |cx| async move {
+    job.case(Finalize, move |cx| async move {
         let [finalizer] = cast(&cx);
         let psbt = reference::finalize_inputs(&job.signed(&cx).await?, job.fixture, indexes.iter().copied());
         cx.checkpoint("farm-reference-finalized", &psbt);
@@ -179,7 +178,7 @@ fn already_final(job: Job, indexes: &'static [usize]) -> Case {
 
 /// The other inputs have no signatures either, so that an extractor which also finalizes cannot finish them.
 fn extract_unfinished(job: Job, finals: usize) -> Case {
-    Case::new(job.name(), [job.need(Extract)], move |cx| async move {
+    job.case(Extract, move |cx| async move {
         let [extractor] = cast(&cx);
         let psbt = reference::finalize_inputs(&job.signed(&cx).await?, job.fixture, 0..finals).edited(|psbt| {
             for input in &mut psbt.inputs {

@@ -58,6 +58,14 @@ pub fn scenarios() -> Vec<Scenario> {
     let four_roles = |job| pipeline(job, &[SignCopy(K1), SignCopy(K2), Combine, Finalize]).each_pair_once();
     let relays =
         Job::each(["p2wsh-2-of-3", "p2tr-2-of-2"]).flat_map(|job| RELAYS.iter().map(move |steps| relay(job, steps)));
+    // For libraries that hold PSBTv2 but claim no multisig: an input for each key.
+    let single_keys = Job::each(["bip375-multi"]).flat_map(|job| {
+        RELAYS
+            .iter()
+            .filter(move |steps| job.version == 2 || steps.contains(&Convert))
+            .map(move |steps| relay(job, steps))
+    });
+    let relays = relays.chain(single_keys);
     vec![
         scenario(
             CATEGORY,

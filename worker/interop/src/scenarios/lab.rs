@@ -266,15 +266,24 @@ fn taproot() -> Vec<Scenario> {
 
 fn psbt_v2() -> Vec<Scenario> {
     let (interop, taproot) = ("psbtv2-interop", "psbtv2-taproot");
+    // A cell ends at the first violation, so beside each whole chain its parts run from a PSBTv2 of the farm's.
+    let part = |name, fixture, version, steps: &[Step], libraries: &[&'static str]| {
+        prefixed(name, pipeline(Job::new(fixture, version), steps)).only_with(libraries)
+    };
     let single = |signer, finalizer| {
-        cell(
-            "p2wpkh",
-            &[Convert, Sign, Finalize, Extract, Extract, Convert],
-            &[WALLY, signer, finalizer, WALLY, V2, WALLY],
-        )
+        let whole = [Convert, Sign, Finalize, Extract, Extract, Convert];
+        [
+            part("whole", "p2wpkh", 0, &whole, &[WALLY, signer, finalizer, WALLY, V2, WALLY]),
+            part("finalize", "p2wpkh", 2, &[Sign, Finalize], &[signer, finalizer]),
+            part("convert-back", "p2wpkh", 2, &[Sign, ReferenceFinalize, Extract, Convert], &[signer, WALLY, WALLY]),
+        ]
     };
     let steps = [Convert, SignCopy(K1), SignCopy(K2), Combine, Finalize, Extract, Extract];
-    let multisig = cell("p2wsh-2-of-3", &steps, &[WALLY, V2, WALLY, V2, WALLY, WALLY, V2]);
+    let libraries = [WALLY, V2, WALLY, V2, WALLY, WALLY, V2];
+    let multisig = [
+        part("whole", "p2wsh-2-of-3", 0, &steps, &libraries),
+        part("from-v2", "p2wsh-2-of-3", 2, &steps[1..], &libraries[1..]),
+    ];
     let through = |first, second| with(&[WALLY, first, second, WALLY], vectors::taproot_through_v2(2));
     vec![
         scenario(

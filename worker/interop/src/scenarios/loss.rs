@@ -64,7 +64,7 @@ fn without(psbt: &Psbt, field: Field) -> Psbt {
 }
 
 fn carry(Sample { field, job, .. }: Sample) -> Case {
-    Case::new(job.name(), [job.need(Roundtrip)], move |cx| async move {
+    job.case(Roundtrip, move |cx| async move {
         let [parser] = cast(&cx);
         let psbt = job.unsigned(&cx).await?;
         cx.assert_reference(
@@ -76,7 +76,7 @@ fn carry(Sample { field, job, .. }: Sample) -> Case {
 }
 
 fn combine(Sample { field, job, .. }: Sample, field_first: bool) -> Case {
-    Case::new(job.name(), [job.need(Combine)], move |cx| async move {
+    job.case(Combine, move |cx| async move {
         let [combiner] = cast(&cx);
         let with = job.unsigned(&cx).await?;
         let without = silent_payments::samples::paired_with(field)
@@ -90,7 +90,7 @@ fn combine(Sample { field, job, .. }: Sample, field_first: bool) -> Case {
 
 /// The library signs with the fixture's last key. In a sample that is partly signed, K1 has done its part.
 fn sign(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Sign)], move |cx| async move {
+    job.case(Sign, move |cx| async move {
         let ([signer], fixture) = (cast(&cx), job.fixture);
         let (psbt, mut others) = (job.unsigned(&cx).await?, fixture.signers());
         let key = [others.pop().unwrap_or(K1)];
@@ -105,7 +105,7 @@ fn sign(job: Job) -> Case {
 }
 
 fn finalize(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Finalize)], move |cx| async move {
+    job.case(Finalize, move |cx| async move {
         let [finalizer] = cast(&cx);
         let signed = job.signed(&cx).await?;
         node::control(&cx, job.fixture, &signed).await?;

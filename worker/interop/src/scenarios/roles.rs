@@ -77,7 +77,7 @@ fn convert_without_paths() -> Case {
 }
 
 fn finalize_one(job: Job) -> Case {
-    Case::new(job.name(), [job.need(FinalizeInputs)], move |cx| async move {
+    job.case(FinalizeInputs, move |cx| async move {
         let [finalizer] = cast(&cx);
         let signed = job.signed(&cx).await?;
         node::control(&cx, job.fixture, &signed).await?;

@@ -97,7 +97,7 @@ pub fn scenarios() -> Vec<Scenario> {
 /// The library signs a job of two inputs and two outputs that declares `sighash_type`. Then Core must accept each edit
 /// of the transaction that the type allows, and no other.
 pub fn commitments(job: Job, sighash_type: u8) -> Case {
-    Case::new(job.name(), [job.need(Sign)], move |cx| async move {
+    job.case(Sign, move |cx| async move {
         let [signer] = cast(&cx);
         let unsigned = job.unsigned(&cx).await?;
         let Some(finalized) = solo::sign_job(signer, job, &unsigned).await? else { return Ok(()) };
@@ -155,7 +155,7 @@ async fn expect(cx: &Context, transaction: &Transaction, allowed: bool) -> Flow<
 
 fn chosen_by_caller(job: Job, sighash_type: u8) -> Case {
     let job = unless_unacceptable(job.needing(feature::CALLER_SIGHASH), sighash_type);
-    Case::new(job.name(), [job.need(Sign)], move |cx| async move {
+    job.case(Sign, move |cx| async move {
         let ([signer], fixture) = (cast(&cx), job.fixture);
         let psbt = job.unsigned(&cx).await?;
         let mut payload = granted(&psbt, &fixture.id);
@@ -176,7 +176,7 @@ fn chosen_by_caller(job: Job, sighash_type: u8) -> Case {
 
 /// No transaction of these would relay, so the judge has the last word.
 pub fn sound_or_declined(job: Job) -> Case {
-    Case::new(job.name(), [job.need(Sign)], move |cx| async move {
+    job.case(Sign, move |cx| async move {
         let [signer] = cast(&cx);
         let psbt = job.unsigned(&cx).await?;
         let leave = Some((&rules::SIGNER_SIGHASH_TYPE, Label::Allowed));

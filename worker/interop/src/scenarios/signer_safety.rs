@@ -167,7 +167,7 @@ pub fn scenarios() -> Vec<Scenario> {
 }
 
 pub fn lied_to(job: Job, lie: Lie) -> Case {
-    let case = Case::new(job.name(), [job.need(Sign)], move |cx| async move {
+    let case = job.case(Sign, move |cx| async move {
         let ([signer], fixture) = (cast(&cx), job.fixture);
         let truth = job.unsigned(&cx).await?;
         let sent = truth.edited(|psbt| (lie.tell)(&mut psbt.inputs[0], lie.field));

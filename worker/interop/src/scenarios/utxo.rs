@@ -12,11 +12,9 @@ use super::scenario;
 use crate::{
     actor::{cast, granted},
     job::Job,
-    material::{DIGESTS, pair},
+    material::{DIGESTS, SPENDS, pair},
     solo::{self, prefixed},
 };
-
-const SPENDS: [&str; 6] = ["p2pkh", "p2wpkh", "p2sh-p2wpkh", "p2wsh-2-of-3", "p2tr-keypath", "p2tr-scriptpath"];
 
 pub fn scenarios() -> Vec<Scenario> {
     let cases =
@@ -88,7 +86,7 @@ fn missing_for_another_input(job: Job) -> [Case; 2] {
         psbt.inputs[1].remove(field::IN_NON_WITNESS_UTXO);
         psbt.inputs[1].remove(field::IN_WITNESS_UTXO);
     });
-    let sign = Case::new(job.name(), [job.need(Sign)], move |cx| async move {
+    let sign = job.case(Sign, move |cx| async move {
         let [signer] = cast(&cx);
         let psbt = job.unsigned(&cx).await?;
         let leave = Some((&rules::SIGNER_CHECKS_INPUT, Allowed));

@@ -18,6 +18,7 @@ use super::scenario;
 use crate::{
     actor::{Actor, cast},
     job::need,
+    material, reference,
 };
 
 const CATEGORY: &str = "vectors";
@@ -114,6 +115,14 @@ fn invalid(list: &'static List, need: Need, rule: &'static Rule) -> Vec<Case> {
         Case::new(case_name(list, index), [need.clone()], move |cx| async move {
             let [parser] = cast(&cx);
             let vector = cx.vector(list, index).await?;
+            // A parser that refuses everything has shown nothing.
+            let plain = reference::blank(&material::get("p2wpkh").transaction);
+            parser
+                .parse(
+                    &rules::VALID_ACCEPTED,
+                    &reference::in_version(&plain, if parser.claims_version(0) { 0 } else { 2 }),
+                )
+                .await?;
             parser
                 .reject(&vector.psbt, &format!("the invalid vector \"{}\"", vector.description), rule, Label::Violation)
                 .await

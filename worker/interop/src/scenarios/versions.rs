@@ -88,7 +88,8 @@ fn conflicting_locktimes() -> [Case; 2] {
             } else {
                 library.try_extract(&psbt).await?
             };
-            attempt.or_else(|refusal| library.refused(operation, &refusal, None))
+            attempt.or_else(|refusal| library.refused(operation, &refusal, None))?;
+            library.control(operation, job).await
         })
     })
 }
@@ -122,7 +123,7 @@ fn modifiable_flags() -> Vec<Case> {
 }
 
 fn combine_with(job: Job, other_flags: u8) -> Case {
-    Case::new(job.name(), [job.need(Combine)], move |cx| async move {
+    job.case(Combine, move |cx| async move {
         let [combiner] = cast(&cx);
         let psbt = job.unsigned(&cx).await?;
         let other = psbt.edited(|psbt| psbt.global.set(GLOBAL_TX_MODIFIABLE, [other_flags]));

@@ -1,11 +1,9 @@
 //! The arithmetic of BIP327, without tweaks. It is our own because the MuSig2 libraries are under test.
 
-use bitcoin::{
-    hashes::{Hash, HashEngine, sha256},
-    secp256k1::{Message, Parity, PublicKey, Scalar, SecretKey},
-};
+use bitcoin::secp256k1::{Message, Parity, PublicKey, Scalar, SecretKey};
 
 use crate::signature::SECP;
+use crate::tagged::tagged_hash;
 
 /// `None` is the point at infinity.
 type Point = Option<PublicKey>;
@@ -31,12 +29,6 @@ fn is_odd(point: PublicKey) -> bool {
 
 fn x_bytes(point: PublicKey) -> [u8; 32] {
     point.x_only_public_key().0.serialize()
-}
-
-fn tagged_hash(tag: &str, parts: &[&[u8]]) -> [u8; 32] {
-    let (tag, mut engine) = (sha256::Hash::hash(tag.as_bytes()).to_byte_array(), sha256::Hash::engine());
-    [&tag[..], &tag].iter().chain(parts).for_each(|part| engine.input(part));
-    sha256::Hash::from_engine(engine).to_byte_array()
 }
 
 fn tagged_scalar(tag: &str, parts: &[&[u8]]) -> Scalar {

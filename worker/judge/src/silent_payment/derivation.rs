@@ -7,8 +7,8 @@ use bitcoin::{
     secp256k1::{PublicKey, Scalar, SecretKey},
 };
 
-use super::tagged_hash;
 use crate::signature::SECP;
+use crate::tagged::tagged_hash;
 
 /// `K_max`: the most outputs that one transaction may have for one scan key.
 const MAX_OUTPUTS_PER_SCAN_KEY: usize = 2323;

@@ -2,8 +2,8 @@
 
 use bitcoin::secp256k1::{PublicKey, Scalar, SecretKey, constants::GENERATOR_X};
 
-use super::tagged_hash;
 use crate::signature::SECP;
+use crate::tagged::tagged_hash;
 
 /// What a proof is about, in the BIP's letters: `G`, `B` and `m`.
 #[derive(Clone, Copy)]

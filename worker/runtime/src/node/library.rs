@@ -47,6 +47,7 @@ fn bundle(node: &NodeIdentity) -> Bundle {
     ];
     Bundle {
         digest: node.digest,
+        package: "bitcoind".into(),
         runtime: node.subversion.clone(),
         companions: Vec::new(),
         options: options.map(Into::into).into(),

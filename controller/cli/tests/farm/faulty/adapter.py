@@ -84,6 +84,8 @@ def work(request, served):
         print("starting up")
     if NAME == "escapes":
         try_to_escape()
+    if NAME == "bloats":
+        return {"psbt": "A" * 1_000_000}
     maps = split(request["payload"]["psbt"])
     if operation == "native-parse":
         inputs = maps[0][0][7]

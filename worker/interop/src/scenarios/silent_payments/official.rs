@@ -195,7 +195,7 @@ pub fn simple() -> Vec<Case> {
         cx.assert_reference("core-finalized", node::finalize(&cx, &signed).await?.map(drop))?;
         let finalized = finalizer.require(Finalize, finalizer.try_finalize(&grant_id(SIMPLE), &signed).await?)?;
         finalizer.assert_final(Finalize, &finalized, [0])?;
-        finalizer.core_said(Finalize, node::complete(&cx, Standing::OffChain, &finalized).await?).map(drop)
+        finalizer.core_accepts(Standing::OffChain, &signed, &finalized).await
     });
     vec![signing, finalizing]
 }

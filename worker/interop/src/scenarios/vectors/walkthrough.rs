@@ -146,6 +146,11 @@ fn unsignable(index: usize) -> Case {
     role(&case_name(&BIP174_UNSIGNABLE, index), Sign, move |cx| async move {
         let [signer] = cast(&cx);
         let ((_, sent), truth) = (read(&cx, &BIP174_UNSIGNABLE, index).await?, step(&cx, UPDATED).await?);
+        if let Err(refusal) = signer.ask(Sign, &granted(&truth, GRANTS[1])).await? {
+            return Err(
+                signer.unsupported(&format!("declines the sound PSBT too, as BIP174 lets it ({})", refusal.message))
+            );
+        }
         // With the vector's own signatures in it, a signer might have nothing left to do.
         let sent = sent.edited(|psbt| psbt.inputs.iter_mut().for_each(|input| input.remove(field::IN_PARTIAL_SIG)));
         signer
