@@ -22,7 +22,7 @@ lint: packages claim-target
 	@for linter in .ci/lint-*; do echo "$$linter"; "$$linter" || exit; done
 
 build: packages claim-target
-	@echo "Building psbt-farm (about 6 minutes on two cores the first time)"
+	@echo "Building psbt-farm (about 5 minutes on two cores the first time)"
 	cargo build --release --locked --workspace
 	@install -D "$(CARGO_TARGET_DIR)/release/psbt-farm" bin/psbt-farm
 
