@@ -5,16 +5,21 @@
   <artifactId>bitcoin-kmp-adapter</artifactId>
   <version>0</version>
 
+  <properties>
+    <bitcoin-kmp-jvm.version>0.30.0</bitcoin-kmp-jvm.version>
+    <secp256k1-kmp-jni-jvm-linux.version>0.23.0</secp256k1-kmp-jni-jvm-linux.version>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>fr.acinq.bitcoin</groupId>
       <artifactId>bitcoin-kmp-jvm</artifactId>
-      <version>0.30.0</version>
+      <version>${bitcoin-kmp-jvm.version}</version>
     </dependency>
     <dependency>
       <groupId>fr.acinq.secp256k1</groupId>
       <artifactId>secp256k1-kmp-jni-jvm-linux</artifactId>
-      <version>0.23.0</version>
+      <version>${secp256k1-kmp-jni-jvm-linux.version}</version>
     </dependency>
     <!-- For the kit. -->
     <dependency>

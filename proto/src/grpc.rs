@@ -22,4 +22,14 @@ impl Cell {
         let parts = [self.scenario.as_str(), self.case.as_str()].into_iter().chain(libraries);
         parts.collect::<Vec<_>>().join("/")
     }
+
+    /// The id with the releases, which only one of a run's results has.
+    pub fn key(&self) -> String {
+        [&self.scenario, &self.case]
+            .into_iter()
+            .chain(&self.libraries)
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join("/")
+    }
 }

@@ -4,11 +4,16 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Version;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KnownFailure {
     pub id: String,
     pub libraries: Vec<ReleaseRange>,
+    /// Releases inside `libraries` that do not have the failure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<ReleaseRange>,
     pub rules: Vec<String>,
     pub operations: Vec<String>,
     /// The fields that a finding may name. A finding about any other field is not covered.
@@ -25,6 +30,14 @@ pub struct KnownFailure {
     pub reason: String,
 }
 
+impl KnownFailure {
+    /// Whether the entry is about `name@release`.
+    pub fn names(&self, key: &str) -> bool {
+        let has_it = |ranges: &[ReleaseRange]| ranges.iter().any(|range| range.contains(key));
+        has_it(&self.libraries) && !has_it(&self.except)
+    }
+}
+
 /// `name@release`, or `name@first..last` with both ends included.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -35,21 +48,16 @@ pub struct ReleaseRange {
 }
 
 impl ReleaseRange {
-    /// Whether `name@release` is in the range, by version and not by date.
+    /// Whether `name@release` is in the range, by version and not by date. A checkout counts as the version it gives.
     pub fn contains(&self, key: &str) -> bool {
         let Some((_, release)) = key.split_once('@').filter(|(name, _)| *name == self.name) else { return false };
-        match (numbers(&self.first), numbers(release), numbers(&self.last)) {
-            (Some(first), Some(release), Some(last)) => first <= release && release <= last,
-            _ => release == self.first,
-        }
+        let [first, version, last] = [&self.first, release, &self.last].map(|text| Version::of(text).as_published());
+        if version.is_plain() { first <= version && version <= last } else { version == first }
     }
-}
 
-/// A release's numbers without trailing zeros, so that 31.1 equals 31.1.0.
-fn numbers(release: &str) -> Option<Vec<u64>> {
-    let mut numbers = release.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<u64>>>()?;
-    while numbers.pop_if(|last| *last == 0).is_some() {}
-    Some(numbers)
+    pub fn is_one_release(&self) -> bool {
+        self.first == self.last
+    }
 }
 
 impl TryFrom<String> for ReleaseRange {
@@ -59,8 +67,11 @@ impl TryFrom<String> for ReleaseRange {
         let Some((name, releases)) = text.split_once('@').filter(|(_, releases)| !releases.is_empty()) else {
             return Err(format!("`{text}` names no release; write `name@1.2.0` or `name@1.0.0..1.2.0`"));
         };
+        let numbered = |release: &str| !release.is_empty() && Version::of(release).is_plain();
         let (first, last) = match releases.split_once("..") {
-            Some((first, last)) if numbers(first).is_some() && numbers(first) <= numbers(last) => (first, last),
+            Some((first, last)) if numbered(first) && numbered(last) && Version::of(first) <= Version::of(last) => {
+                (first, last)
+            }
             Some(_) => return Err(format!("`{text}` must have two numbered releases, the lower one first")),
             None => (releases, releases),
         };
@@ -95,10 +106,12 @@ mod tests {
     #[test]
     fn releases_are_ordered_by_their_numbers() {
         let range = range("lib@6.1.9..6.2").unwrap();
-        for inside in ["lib@6.1.9", "lib@6.1.10", "lib@6.2.0"] {
+        for inside in ["lib@6.1.9", "lib@6.1.10", "lib@6.2.0", "lib@6.2.0+path.0a1b2c3d"] {
             assert!(range.contains(inside), "{inside}");
         }
-        for outside in ["lib@6.1.8", "lib@6.2.1", "lib@6.10.0", "lib@6.2.0-beta", "other@6.1.9", "lib"] {
+        for outside in
+            ["lib@6.1.8", "lib@6.2.1", "lib@6.10.0", "lib@6.2.0-beta", "lib@6.2.0+fork", "other@6.1.9", "lib"]
+        {
             assert!(!range.contains(outside), "{outside}");
         }
     }

@@ -10,6 +10,7 @@ mod manifest;
 mod pack;
 mod plan;
 mod result;
+mod version;
 
 pub use digest::{Digest, DigestError};
 pub use exchange::{Answer, Exchange, Fault, Payload, Request, Target};
@@ -18,8 +19,12 @@ pub use grpc::Cell;
 pub use known::{KnownFailure, ReleaseRange};
 pub use manifest::{Cause, Counts, Manifest, Seconds, Stale, Tally};
 pub use pack::{Evidence, Pack, PackBuilder, StoredPsbt};
-pub use plan::{Bundle, FarmBuild, Library, NodeIdentity, Order, Plan, Selection, library_name};
+pub use plan::{
+    Bundle, FarmBuild, Library, Missing, MissingKind, NodeIdentity, Order, Plan, Selection, library_name,
+    library_release,
+};
 pub use result::{Assertion, CellResult, Checkpoint, Comparison, Finding, Label, Status};
+pub use version::Version;
 
 /// The format version that every stored object names.
 pub const FORMAT: u32 = 1;

@@ -41,6 +41,9 @@ pub struct Order {
     pub sandboxed: bool,
     /// Whether results may come from earlier runs.
     pub cache: bool,
+    /// The sweep whose changes this run repeats, to see whether they hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirms: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,7 +58,11 @@ pub struct FarmBuild {
 pub struct Selection {
     pub scenarios: Vec<String>,
     pub categories: Vec<String>,
+    /// Each `name@release`, or a name for its pinned release.
     pub libraries: Vec<String>,
+    /// Each a cell's id, or its key.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cells: Vec<String>,
     /// Leaves out the cells of a library that could not be had, instead of reporting them as unverified.
     #[serde(rename = "availableOnly")]
     pub available_only: bool,
@@ -67,8 +74,30 @@ pub struct Library {
     pub name: String,
     pub release: String,
     pub language: String,
+    /// Whether it is the release that the other libraries meet.
+    pub pinned: bool,
     /// The built adapter, or why there is none.
-    pub bundle: Result<Bundle, String>,
+    pub bundle: Result<Bundle, Missing>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Missing {
+    pub kind: MissingKind,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum MissingKind {
+    WillNotInstall,
+    /// It was built, but its adapter does not start or fails the control case.
+    WillNotLoad,
+}
+
+impl Missing {
+    pub fn not_installed(reason: impl Into<String>) -> Self {
+        Self { kind: MissingKind::WillNotInstall, reason: reason.into() }
+    }
 }
 
 impl Library {
@@ -87,6 +116,11 @@ pub fn library_name(key: &str) -> &str {
     key.split_once('@').map_or(key, |(name, _)| name)
 }
 
+/// The release in `name@release`.
+pub fn library_release(key: &str) -> &str {
+    key.split_once('@').map_or("", |(_, release)| release)
+}
+
 /// The identity of a built adapter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bundle {
@@ -96,6 +130,8 @@ pub struct Bundle {
     pub package: String,
     /// The version of the interpreter or compiler.
     pub runtime: String,
+    /// Every package that was resolved for it, as `name@version`. Behaviour can follow these and not the release.
+    pub dependencies: Vec<String>,
     pub companions: Vec<String>,
     pub options: Vec<String>,
     pub capabilities: Capabilities,

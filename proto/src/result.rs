@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Cell, Digest};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Passed,
@@ -31,6 +31,11 @@ impl Status {
             Self::Unverified => "unverified",
             Self::Error => "error",
         }
+    }
+
+    /// Whether the farm could not tell, so that the cell says nothing about any library.
+    pub fn is_undecided(self) -> bool {
+        matches!(self, Self::Unverified | Self::Error)
     }
 }
 
@@ -72,7 +77,7 @@ impl fmt::Display for Label {
 }
 
 /// A rule that a library broke, or a difference that it shows.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Finding {
     pub rule: String,
     pub level: String,
@@ -87,7 +92,7 @@ pub struct Finding {
     pub summary: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Assertion {
     pub name: String,
     pub passed: bool,
@@ -101,13 +106,23 @@ pub struct Checkpoint {
     pub comparison: Comparison,
 }
 
+impl Checkpoint {
+    /// What must be equal for two runs to agree on it.
+    pub fn essence(&self) -> Digest {
+        match self.comparison {
+            Comparison::Bytes => self.digest,
+            Comparison::Structure(facts) => facts,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Comparison {
     /// Every run gives these bytes.
     Bytes,
-    /// A nonce or a randomized signature is in it, so only its facts repeat.
-    Structure,
+    /// A nonce or a randomized signature is in it, so only its facts repeat. This is their digest.
+    Structure(Digest),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! Builds an adapter's source into a bundle, once.
+//! Builds an adapter with one release of its library into a bundle, once.
 
 use std::{
     fs::{self, File},
@@ -8,23 +8,24 @@ use std::{
     time::Duration,
 };
 
-use farm_proto::{Bundle, Digest, Library};
-use farm_runtime::{CpuMeter, Launcher, Program, Sandbox, Scratch};
+use farm_proto::{Bundle, Digest, Library, Missing, MissingKind, Version, adapter::Capabilities};
+use farm_runtime::{CpuMeter, Launcher, Program, Scratch};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::{
-    Cache, Source,
-    cache::{remove_folder, stamp},
-    recipe::Site,
+    Cache, Language, Release,
+    cache::{remove_folder, stamp, write_whole},
+    control,
+    recipe::{self, Site},
+    release::Origin,
     tool::Bench,
 };
 
 const RECORD: &str = "bundle.json";
 
-/// The recipes are part of what a bundle is built from.
-const RECIPES: [&str; 3] =
-    [include_str!("bundle.rs"), include_str!("recipe/compiled.rs"), include_str!("recipe/interpreted.rs")];
+/// Cargo uses every core by itself.
+static CARGO: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 /// A bundle's identity, and how to start it.
 #[derive(Serialize, Deserialize)]
@@ -35,59 +36,97 @@ pub struct Built {
     interpreter_stamp: Option<String>,
 }
 
+enum BuildError {
+    Install(io::Error),
+    Load(String),
+}
+
+impl From<io::Error> for BuildError {
+    fn from(error: io::Error) -> Self {
+        Self::Install(error)
+    }
+}
+
 impl Cache {
-    fn bundle_folder(&self, source: &Source) -> PathBuf {
-        let inputs = Digest::of_parts(RECIPES.into_iter().chain([source.digest().hex().as_str()]));
-        self.root.join("bundles").join(format!("{}-{}-{}", source.id, source.manifest.release, inputs.short()))
+    fn bundle_folder(&self, digest: Digest) -> PathBuf {
+        self.root.join("bundles").join(digest.hex())
     }
 
-    /// The bundle, if it is built. This starts no process.
-    pub fn cached_bundle(&self, source: &Source) -> Option<Built> {
-        let folder = self.bundle_folder(source);
+    /// The file that holds the digest of what these sources were last built into.
+    fn pointer(&self, release: &Release) -> PathBuf {
+        let checkout =
+            if let Origin::Checkout(checkout) = &release.origin { checkout.digest } else { Digest::default() };
+        let inputs = [release.source.digest().hex(), checkout.hex()];
+        let recipe = [include_str!("bundle.rs"), include_str!("control.rs"), include_str!("recipe.rs")];
+        let recipe = recipe.iter().chain(recipe::text(release.source.manifest.language)).copied();
+        let inputs = Digest::of_parts(recipe.chain(inputs.iter().map(String::as_str)));
+        self.root.join("bundles/built").join(format!("{}-{}-{}", release.source.id, release.name(), inputs.short()))
+    }
+
+    /// The bundle of this digest, if it is here. This starts no process.
+    pub fn bundle(&self, digest: Digest) -> Option<Built> {
+        let folder = self.bundle_folder(digest);
         let mut built: Built = serde_json::from_slice(&fs::read(folder.join(RECORD)).ok()?).ok()?;
         built.program.bundle = folder;
         (built.interpreter_stamp == interpreter_stamp(&built.program).ok()?).then_some(built)
     }
 
-    /// The library, built if need be, and how to start it. If it cannot be built, it says why and how to mend that.
-    pub async fn library(&self, source: &Source, sandbox: Sandbox) -> (Library, Option<Program>) {
-        let (bundle, program) = match self.bundle(source, sandbox).await {
-            Ok(built) => (Ok(built.bundle), Some(built.program)),
-            Err(why) => (Err(why), None),
+    pub fn cached_bundle(&self, release: &Release) -> Option<Built> {
+        self.bundle(fs::read_to_string(self.pointer(release)).ok()?.parse().ok()?)
+    }
+
+    /// The library, built if need be, and how to start it. If it cannot be had, it says why and how to mend that.
+    pub async fn library(&self, release: &Release) -> (Library, Option<Program>) {
+        let language = release.source.manifest.language;
+        let built = match (self.cached_bundle(release), language.tools_missing()) {
+            (Some(built), _) => Ok(built),
+            (None, Some(missing)) => Err(Missing::not_installed(missing)),
+            (None, None) => self.build(release).await.map_err(|error| match error {
+                BuildError::Install(error) => Missing::not_installed(format!("it will not install: {error}")),
+                BuildError::Load(why) => {
+                    Missing { kind: MissingKind::WillNotLoad, reason: format!("it will not load: its adapter {why}") }
+                }
+            }),
         };
-        let (release, language) = (source.manifest.release.clone(), source.manifest.language.to_string());
-        (Library { name: source.id.clone(), release, language, bundle }, program)
+        let (label, bundle, program) = match built {
+            Ok(Built { bundle, program, .. }) => (program.release.clone(), Ok(bundle), Some(program)),
+            Err(missing) => (release.name(), Err(missing), None),
+        };
+        let (name, pinned) = (release.source.id.clone(), release.is_pinned());
+        (Library { name, release: label, language: language.to_string(), pinned, bundle }, program)
     }
 
-    async fn bundle(&self, source: &Source, sandbox: Sandbox) -> Result<Built, String> {
-        if let Some(built) = self.cached_bundle(source) {
+    async fn build(&self, release: &Release) -> Result<Built, BuildError> {
+        let (id, manifest, name) = (&release.source.id, &release.source.manifest, release.name());
+        let is_rust = manifest.language == Language::Rust;
+        let _cargo = if is_rust { Some(CARGO.lock().await) } else { None };
+        // The releases of a Rust library take turns in one place, so that what they share compiles once.
+        let (workshop, _lock) = self.workshop(&if is_rust { id.clone() } else { format!("{id}-{name}") }).await?;
+        if let Some(built) = self.cached_bundle(release) {
             return Ok(built);
         }
-        if let Some(missing) = source.manifest.language.tools_missing() {
-            return Err(missing);
-        }
-        self.build(source, sandbox).await.map_err(|error| format!("it could not be built: {error}"))
-    }
-
-    async fn build(&self, source: &Source, sandbox: Sandbox) -> io::Result<Built> {
-        let (workshop, _lock) = self.workshop(&source.id).await?;
-        if let Some(built) = self.cached_bundle(source) {
-            return Ok(built);
-        }
-        let (id, manifest) = (&source.id, &source.manifest);
-        let _task = self.progress.begin(&format!("Building {id}@{}", manifest.release), manifest.language.estimate());
+        let _task = self.progress.begin(&format!("Building {id}@{name}"), manifest.language.estimate());
         remove_folder(&workshop)?;
-        let (root, bench) = (workshop.join("bundle"), Bench(workshop.clone()));
-        source.write_to(&root)?;
-        let site = Site { bench: &bench, id, root: &root, folder: &root.join(id), cache: &self.root };
-        let launch = manifest.language.build(&site).await?;
+        let bench = Bench { folder: workshop.clone(), log: self.root.join(format!("build/{id}-{name}.log")) };
+        let built = self.assemble(release, &bench).await;
+        remove_folder(&workshop)?;
+        built.inspect(|_| drop(fs::remove_file(&bench.log)))
+    }
 
-        let digest = digest_of(&root, &launch.runtime)?;
+    async fn assemble(&self, release: &Release, bench: &Bench) -> Result<Built, BuildError> {
+        let (id, manifest) = (&release.source.id, &release.source.manifest);
+        let site = Site::prepare(self, bench, release)?;
+        let launch = manifest.language.launch(bench).await?;
+        let (runtime, dependencies) = manifest.language.build(&site, &launch).await?;
+        // Two checkouts that compile to the same bytes are still two releases.
+        fs::write(site.root.join("release"), release.name())?;
+
+        let digest = digest_of(&site.root, &runtime)?;
         let mut program = Program {
             name: id.clone(),
-            release: manifest.release.clone(),
+            release: release.name(),
             digest,
-            bundle: root.clone(),
+            bundle: site.root.clone(),
             command: launch.command,
             args: launch.args.iter().map(|arg| arg.to_string()).collect(),
             env: launch.env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
@@ -95,29 +134,40 @@ impl Cache {
             child_processes: manifest.child_processes,
             timeout: Duration::from_millis(manifest.timeout_ms.into()),
         };
-        let launcher =
-            Launcher { sandbox, scratch: Arc::new(Scratch::new()?), grants: None, meter: CpuMeter::default() };
-        let capabilities =
-            launcher.capabilities(&program).await.map_err(|why| io::Error::other(format!("its adapter {why}")))?;
-        let (companions, options) = (manifest.companions.clone(), manifest.options.clone());
-        let bundle = Bundle {
-            digest,
-            package: manifest.package.clone(),
-            runtime: launch.runtime,
-            companions,
-            options,
-            capabilities,
-        };
+        let capabilities = self.try_out(release, &mut program).await?;
+        let (package, companions, options) =
+            (manifest.package.clone(), manifest.companions.clone(), manifest.options.clone());
+        let bundle = Bundle { digest, package, runtime, dependencies, companions, options, capabilities };
 
-        program.bundle = self.bundle_folder(source);
+        program.bundle = self.bundle_folder(digest);
         let built = Built { bundle, interpreter_stamp: interpreter_stamp(&program)?, program };
-        fs::write(root.join(RECORD), farm_proto::to_json(&built))?;
         fs::create_dir_all(self.root.join("bundles"))?;
-        remove_folder(&built.program.bundle)?;
-        // The rename is what makes it a bundle, so an interrupted build is never taken for one.
-        fs::rename(root, &built.program.bundle)?;
-        remove_folder(&workshop)?;
+        // An equal bundle may be there, and in use. Only the rename makes one, so no interrupted build is taken for it.
+        if !built.program.bundle.exists() {
+            fs::rename(&site.root, &built.program.bundle)?;
+        }
+        write_whole(&built.program.bundle.join(RECORD), &farm_proto::to_json(&built))?;
+        write_whole(&self.pointer(release), digest.to_string().as_bytes())?;
         Ok(built)
+    }
+
+    /// Starts the adapter to see that it has the release that was asked for, and learns a checkout's version.
+    async fn try_out(&self, release: &Release, program: &mut Program) -> Result<Capabilities, BuildError> {
+        let scratch = Arc::new(Scratch::new()?);
+        let launcher = Launcher { sandbox: self.sandbox, scratch, grants: None, meter: CpuMeter::default() };
+        let (mut process, capabilities) = launcher.start(&Arc::new(program.clone())).await.map_err(BuildError::Load)?;
+        let (name, version) = (&program.name, process.version());
+        if let Origin::Checkout(checkout) = &release.origin {
+            let version = version.split('+').next().filter(|version| crate::source::is_safe_name(version));
+            program.release = format!("{}+{}", version.unwrap_or("0"), checkout.mark);
+        } else if Version::of(version) != Version::of(&program.release) {
+            return Err(BuildError::Load(format!("answered as {name}@{version}, not {name}@{}", program.release)));
+        }
+        // The pinned release is the one that the adapter was written for, so there a refusal is the library's.
+        if !release.is_pinned() {
+            control::run(&mut process, &capabilities).await.map_err(BuildError::Load)?;
+        }
+        Ok(capabilities)
     }
 }
 
@@ -125,15 +175,15 @@ fn interpreter_stamp(program: &Program) -> io::Result<Option<String>> {
     program.command.is_absolute().then(|| stamp(&program.command)).transpose()
 }
 
-fn digest_of(root: &Path, runtime: &str) -> io::Result<Digest> {
+pub(crate) fn digest_of(root: &Path, runtime: &str) -> io::Result<Digest> {
     let mut parts = vec![runtime.to_owned()];
     for entry in WalkDir::new(root).sort_by_file_name() {
         let entry = entry?;
         let (path, kind) = (entry.path(), entry.file_type());
         let contents = match kind {
-            _ if kind.is_dir() => continue,
             _ if kind.is_symlink() => fs::read_link(path)?.display().to_string(),
-            _ => Digest::of_reader(File::open(path)?)?.to_string(),
+            _ if kind.is_file() => Digest::of_reader(File::open(path)?)?.to_string(),
+            _ => continue,
         };
         parts.extend([path.strip_prefix(root).unwrap_or(path).display().to_string(), contents]);
     }

@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use farm_runtime::Sandbox;
+
 /// Where long steps announce themselves.
 pub trait Progress: Sync {
     /// A step that lasts until the task is dropped.
@@ -37,6 +39,8 @@ pub struct Cache {
     /// Reach nothing but the package managers' configured registries.
     pub offline: bool,
     pub jobs: usize,
+    /// Around builds, and the first start of what they make.
+    pub sandbox: Sandbox,
     pub progress: Box<dyn Progress>,
 }
 

@@ -42,7 +42,13 @@ mod tests {
     use crate::Cache;
 
     fn cache(root: &tempfile::TempDir) -> Cache {
-        Cache { root: root.path().into(), offline: false, jobs: 1, progress: Box::new(()) }
+        Cache {
+            root: root.path().into(),
+            offline: false,
+            jobs: 1,
+            sandbox: farm_runtime::Sandbox::Enforced,
+            progress: Box::new(()),
+        }
     }
 
     /// Answers one request on loopback, and gives the address to ask.

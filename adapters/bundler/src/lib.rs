@@ -2,9 +2,13 @@
 
 mod bundle;
 mod cache;
+mod checkout;
+mod choice;
+mod control;
 mod download;
 mod node;
 mod recipe;
+mod release;
 mod source;
 mod tool;
 mod tree;
@@ -12,7 +16,9 @@ mod vectors;
 
 pub use bundle::Built;
 pub use cache::{Cache, Progress, Task};
+pub use choice::{Choice, Wanted};
 pub use node::{BadNode, FoundNode, NodeOrigin, build_tools_missing};
 pub use recipe::Language;
+pub use release::{Release, ReleaseError};
 pub use source::{Source, SourceError};
 pub use vectors::VectorsError;

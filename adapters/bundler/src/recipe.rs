@@ -1,7 +1,14 @@
-//! How each language's adapters are built and started.
+//! How each language's releases are listed, and its adapters built and started.
+//!
+//! Package clients fetch with the user's configuration and run none of a package's code. Whatever compiles, or runs
+//! such code, does so in the sandbox.
 
-mod compiled;
-mod interpreted;
+mod go;
+mod java;
+mod node;
+mod python;
+mod rust;
+mod site;
 
 use std::{
     fmt, io,
@@ -10,8 +17,12 @@ use std::{
 };
 
 use serde::Deserialize;
+pub(crate) use site::Site;
 
 use crate::tool::Bench;
+
+/// What a compiled adapter's program is called.
+const BINARY: &str = "adapter";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,25 +40,40 @@ impl fmt::Display for Language {
     }
 }
 
-/// Where a recipe works.
-pub(crate) struct Site<'a> {
-    pub bench: &'a Bench,
-    pub id: &'a str,
-    /// The bundle being made, and the adapter's folder in it.
-    pub root: &'a Path,
-    pub folder: &'a Path,
-    pub cache: &'a Path,
-}
-
-/// How to start what a recipe built.
+/// How this machine starts a language's bundles.
 #[derive(Default)]
 pub(crate) struct Launch {
-    /// The compiler's or interpreter's version.
+    /// The interpreter's version, if there is one.
     pub runtime: String,
     pub command: PathBuf,
     pub args: &'static [&'static str],
     pub env: &'static [(&'static str, &'static str)],
     pub readable: Vec<PathBuf>,
+}
+
+impl Launch {
+    /// An interpreter, with the libraries that are installed beside it but nothing else of its prefix, which may be a
+    /// home. It is found behind any shim, because the sandbox hides shims.
+    fn of(runtime: String, interpreter: &Path) -> io::Result<Self> {
+        let command = interpreter.canonicalize()?;
+        let prefix = command.ancestors().nth(2).unwrap_or(&command);
+        let readable = vec![command.clone(), prefix.join("lib"), prefix.join("lib64")];
+        Ok(Self { runtime, command, readable, ..Self::default() })
+    }
+}
+
+/// The compiler's or interpreter's version, and the packages that went in as `name@version`.
+type Made = (String, Vec<String>);
+
+/// A recipe is part of what a bundle is built from.
+pub(crate) fn text(language: Language) -> &'static [&'static str] {
+    match language {
+        Language::Rust => &[include_str!("recipe/rust.rs")],
+        Language::Go => &[include_str!("recipe/go.rs")],
+        Language::Node => &[include_str!("recipe/node.rs")],
+        Language::Python => &[include_str!("recipe/python.rs"), python::FETCHER],
+        Language::Java => &[include_str!("recipe/java.rs")],
+    }
 }
 
 impl Language {
@@ -74,24 +100,36 @@ impl Language {
         })
     }
 
-    pub(crate) async fn build(self, site: &Site<'_>) -> io::Result<Launch> {
+    /// The releases of `package` that have not been withdrawn.
+    pub(crate) async fn releases(self, bench: &Bench, package: &str) -> io::Result<Vec<String>> {
         match self {
-            Self::Rust => compiled::rust(site).await,
-            Self::Go => compiled::go(site).await,
-            Self::Node => interpreted::node(site).await,
-            Self::Python => interpreted::python(site).await,
-            Self::Java => interpreted::java(site).await,
+            Self::Rust => rust::releases(bench, package).await,
+            Self::Go => go::releases(bench, package).await,
+            Self::Node => node::releases(bench, package).await,
+            Self::Python => python::releases(bench, package).await,
+            Self::Java => java::releases(bench, package).await,
         }
     }
-}
 
-impl Site<'_> {
-    async fn run(&self, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> io::Result<String> {
-        self.bench.run(self.bench.command(self.folder, program, args)).await
+    pub(crate) async fn launch(self, bench: &Bench) -> io::Result<Launch> {
+        match self {
+            Self::Rust | Self::Go => Ok(Launch { command: BINARY.into(), ..Launch::default() }),
+            Self::Node => node::launch(bench).await,
+            Self::Python => python::launch(bench).await,
+            Self::Java => java::launch(bench).await,
+        }
     }
 
-    /// The last line that a tool prints, which comes after any notice from a version manager.
-    async fn ask(&self, program: &str, args: &[&str]) -> io::Result<String> {
-        Ok(self.run(program, args).await?.lines().last().unwrap_or_default().to_owned())
+    pub(crate) async fn build(self, site: &Site<'_>, launch: &Launch) -> io::Result<Made> {
+        let (runtime, mut dependencies) = match self {
+            Self::Rust => rust::build(site).await?,
+            Self::Go => go::build(site).await?,
+            Self::Node => (launch.runtime.clone(), node::build(site, launch).await?),
+            Self::Python => (launch.runtime.clone(), python::build(site, launch).await?),
+            Self::Java => (launch.runtime.clone(), java::build(site, launch).await?),
+        };
+        dependencies.sort();
+        dependencies.dedup();
+        Ok((runtime, dependencies))
     }
 }

@@ -21,6 +21,12 @@ pub struct Manifest {
     pub language: Language,
     pub package: String,
     pub release: String,
+    /// The first release that the adapter serves. Without it the library is taken to be in no registry.
+    pub oldest: Option<String>,
+    /// For Python: what to install beside a release, in place of all that it declares.
+    pub dependencies: Option<Vec<String>>,
+    #[serde(default)]
+    pub shim: Vec<Shim>,
     #[serde(default)]
     pub companions: Vec<String>,
     #[serde(default)]
@@ -29,6 +35,18 @@ pub struct Manifest {
     pub child_processes: bool,
     #[serde(default = "default_timeout_ms")]
     pub timeout_ms: u32,
+}
+
+/// What the releases before an API break need.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shim {
+    pub before: String,
+    /// As the language's package client takes them.
+    #[serde(default)]
+    pub dependencies: Vec<String>,
+    /// A cargo feature or a Go build tag.
+    pub feature: Option<String>,
 }
 
 fn default_timeout_ms() -> u32 {
@@ -110,9 +128,13 @@ impl Source {
 
 /// Both become parts of paths and cell ids.
 fn check_name(what: &'static str, text: &str) -> Result<(), SourceError> {
-    let safe = text.len() <= 64
-        && text != "kits"
-        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|character| character.is_ascii_alphanumeric() || "._-".contains(character));
+    // The bundle keeps the kits and its release under these names.
+    let safe = is_safe_name(text) && !["kits", "release", "bundle.json"].contains(&text);
     if safe { Ok(()) } else { Err(SourceError::Name { what, text: text.to_owned() }) }
+}
+
+pub(crate) fn is_safe_name(text: &str) -> bool {
+    text.len() <= 64
+        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || "._-".contains(character))
 }

@@ -1,7 +1,10 @@
 use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::FalseyValueParser};
+use farm_bundler::Choice;
 use farm_proto::Status;
+
+use crate::commands;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,6 +35,10 @@ pub enum Command {
     Run(RunArgs),
     /// The same as `run`
     Matrix(RunArgs),
+    /// `doctor`, and then `run`
+    Baseline(RunArgs),
+    /// Run again what did not pass in a run, with that run's bundles
+    Rerun(commands::RerunArgs),
     /// List the scenarios
     List,
     /// List the cells of a run
@@ -90,15 +97,25 @@ pub struct RunName {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// Keep the cells in which this library takes part (repeatable)
+    /// Keep the cells in which this library takes part (repeatable): NAME, or NAME@ and then 1.2.0, 1.2.0,1.3.0,
+    /// 1.0.0..1.3.0, pinned, latest, all, path:DIR or git:URL#REV
     #[arg(long = "library", value_name = "LIB")]
-    pub libraries: Vec<String>,
+    pub libraries: Vec<Choice>,
+    #[command(flatten)]
+    pub options: RunOptions,
+}
+
+#[derive(Args)]
+pub struct RunOptions {
     /// Keep this scenario (repeatable); `list` has them
     #[arg(long = "scenario", value_name = "ID")]
     pub scenarios: Vec<String>,
     /// Keep this category (repeatable)
     #[arg(long = "category", value_name = "NAME")]
     pub categories: Vec<String>,
+    /// Keep this cell (repeatable), by its id
+    #[arg(long = "cell", value_name = "ID")]
+    pub cells: Vec<String>,
     /// Use this file instead of the shipped known failures
     #[arg(long, value_name = "FILE")]
     pub known_failures: Option<PathBuf>,
@@ -108,9 +125,6 @@ pub struct RunArgs {
     /// Ask every request, even one that has been answered in this run
     #[arg(long)]
     pub no_share: bool,
-    /// Let adapters run with all of your access to files and the network
-    #[arg(long)]
-    pub no_sandbox: bool,
     #[command(flatten)]
     pub store: StoreArgs,
     #[command(flatten)]
@@ -134,6 +148,9 @@ pub struct MachineArgs {
     /// Reach nothing but the package managers' configured registries
     #[arg(long, env = "PSBT_FARM_OFFLINE", value_parser = FalseyValueParser::new())]
     pub offline: bool,
+    /// Let libraries build and run with all of your access to files and the network
+    #[arg(long)]
+    pub no_sandbox: bool,
     /// How many cores to keep busy [default: all]
     #[arg(long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,

@@ -2,6 +2,7 @@ mod catalog;
 mod cells;
 mod doctor;
 mod replay;
+mod rerun;
 mod run;
 mod setup;
 
@@ -10,7 +11,8 @@ pub use cells::{cells, show};
 pub use doctor::doctor;
 use farm_store::StoredRun;
 pub use replay::replay;
-pub use run::run;
+pub use rerun::{RerunArgs, rerun};
+pub use run::{baseline, run};
 pub use setup::setup;
 
 use crate::{args::RunName, exit::Failure};

@@ -1,12 +1,12 @@
 //! What this machine has, or can get, for a run.
 
-use std::{collections::BTreeSet, num::NonZeroUsize, path};
+use std::{collections::HashSet, num::NonZeroUsize, path, sync::Arc};
 
-use farm_bundler::{Cache, FoundNode, Source};
+use farm_bundler::{Cache, Choice, FoundNode, Release, ReleaseError, Source, Wanted};
 use farm_engine::Catalog;
 use farm_fixtures::vectors::Vectors;
-use farm_proto::{BITCOIN_CORE, FarmBuild, Library};
-use farm_runtime::{Inventory, Sandbox, core_library};
+use farm_proto::{BITCOIN_CORE, FarmBuild, Library, Version};
+use farm_runtime::{Inventory, Program, Sandbox, core_library};
 use futures::{StreamExt, stream};
 
 use crate::{args::MachineArgs, exit::Failure, terminal};
@@ -22,14 +22,18 @@ pub fn build() -> FarmBuild {
     }
 }
 
+pub fn bundled() -> Vec<Arc<Source>> {
+    Source::bundled().into_iter().map(Arc::new).collect()
+}
+
 /// The name of every library that there is an adapter for.
-pub fn library_names(sources: &[Source]) -> Vec<&str> {
+pub fn library_names(sources: &[Arc<Source>]) -> Vec<&str> {
     sources.iter().map(|source| source.id.as_str()).chain([BITCOIN_CORE]).collect()
 }
 
 pub struct Machine {
     pub cache: Cache,
-    pub sources: Vec<Source>,
+    pub sources: Vec<Arc<Source>>,
 }
 
 impl Machine {
@@ -41,9 +45,10 @@ impl Machine {
             root: path::absolute(root).map_err(Failure::input)?,
             offline: args.offline,
             jobs,
+            sandbox: if args.no_sandbox { Sandbox::Off } else { Sandbox::Enforced },
             progress: Box::new(terminal::Stderr),
         };
-        let mut sources = Source::bundled();
+        let mut sources = bundled();
         for folder in &args.adapter_dirs {
             let source = Source::from_folder(folder).map_err(Failure::input)?;
             if library_names(&sources).contains(&source.id.as_str()) {
@@ -53,9 +58,21 @@ impl Machine {
                     folder.display()
                 )));
             }
-            sources.push(source);
+            sources.push(source.into());
         }
         Ok(Self { cache, sources })
+    }
+
+    /// A machine that can start adapters.
+    pub fn sandboxed(args: &MachineArgs) -> Result<Self, Failure> {
+        if !args.no_sandbox {
+            Sandbox::enforced().map_err(Failure::input)?;
+        }
+        Self::new(args)
+    }
+
+    pub fn source(&self, name: &str) -> Option<&Arc<Source>> {
+        self.sources.iter().find(|source| source.id == name)
     }
 
     /// The node and vectors that are here already. What the user named must be usable.
@@ -64,11 +81,35 @@ impl Machine {
         Ok(Local { node: self.cache.local_node(args.bitcoind.as_deref()).await.map_err(Failure::input)?, vectors })
     }
 
-    /// Gets the rest, and builds the named libraries. Each that cannot be had says why.
-    pub async fn complete(&self, local: Local, names: &BTreeSet<&str>, sandbox: Sandbox) -> (Vec<Library>, Inventory) {
+    /// The releases that `choices` name, each once. Bitcoin Core is not among them: its release is the node's.
+    pub async fn releases(&self, choices: &[Choice], node: Option<&FoundNode>) -> Result<Vec<Release>, Failure> {
+        let releases_of = async |Choice { name, wanted }: &Choice| {
+            farm_plan::check_name("library", name, library_names(&self.sources)).map_err(Failure::input)?;
+            let Some(source) = self.source(name) else { return check_core(wanted, node).map(|()| Vec::new()) };
+            let wanted = if wanted.is_empty() { &[Wanted::Pinned] } else { &wanted[..] };
+            self.cache.releases(source, wanted).await.map_err(|error| match error {
+                ReleaseError::Input(_) => Failure::input(error),
+                ReleaseError::Registry { .. } => Failure::farm(error),
+            })
+        };
+        let mut releases = futures::future::try_join_all(choices.iter().map(releases_of)).await?.concat();
+        let mut seen = HashSet::new();
+        releases.retain(|release| seen.insert((release.source.id.clone(), release.name())));
+        Ok(releases)
+    }
+
+    /// Builds what is not built yet. Each library that cannot be had says why.
+    pub async fn libraries(&self, releases: &[Release]) -> (Vec<Library>, Vec<Program>) {
+        let builds =
+            stream::iter(releases).map(|release| self.cache.library(release)).buffer_unordered(self.cache.jobs);
+        let (mut libraries, programs): (Vec<_>, Vec<_>) = builds.unzip().await;
+        sort(&mut libraries);
+        (libraries, programs.into_iter().flatten().collect())
+    }
+
+    /// The same, while getting the node and the vectors. With `core`, the node is one of the libraries.
+    pub async fn complete(&self, local: Local, releases: &[Release], core: bool) -> (Vec<Library>, Inventory) {
         let Local { node, mut vectors } = local;
-        let needed = stream::iter(self.sources.iter().filter(|source| names.contains(source.id.as_str())));
-        let builds = needed.map(|source| self.cache.library(source, sandbox)).buffer_unordered(self.cache.jobs);
         let node = async {
             match node {
                 Some(node) => Ok(node),
@@ -76,17 +117,29 @@ impl Machine {
             }
         };
         let ((mut libraries, programs), node, ()) =
-            tokio::join!(builds.unzip::<_, _, Vec<_>, Vec<_>>(), node, self.cache.complete_vectors(&mut vectors));
-        if names.contains(BITCOIN_CORE) {
+            tokio::join!(self.libraries(releases), node, self.cache.complete_vectors(&mut vectors));
+        if core {
             libraries.push(core_library(node.as_ref().map(|node| &node.identity).map_err(String::clone)));
+            sort(&mut libraries);
         } else if let Err(why) = &node {
             self.cache.progress.say(&format!("There is no Bitcoin Core: {why}"));
         }
-        libraries.sort_by(|left, right| left.name.cmp(&right.name));
-        let (programs, node) =
-            (programs.into_iter().flatten().collect(), node.ok().map(|node| (node.binary, node.identity)));
-        (libraries, Inventory { programs, node, vectors })
+        (libraries, Inventory { programs, node: node.ok().map(|node| (node.binary, node.identity)), vectors })
     }
+}
+
+pub fn sort(libraries: &mut [Library]) {
+    libraries.sort_by_cached_key(|library| (library.name.clone(), Version::of(&library.release)));
+}
+
+fn check_core(wanted: &[Wanted], node: Option<&FoundNode>) -> Result<(), Failure> {
+    let is_the_node = |wanted: &Wanted| match (wanted, node) {
+        (Wanted::Exact(release), Some(node)) => Version::of(release) == Version::of(&node.identity.release),
+        _ => *wanted == Wanted::Pinned,
+    };
+    let refusal =
+        "no registry has Bitcoin Core's releases: give one as the node, with --bitcoind, and `compare` the runs";
+    if wanted.iter().all(is_the_node) { Ok(()) } else { Err(Failure::input(refusal)) }
 }
 
 pub struct Local {

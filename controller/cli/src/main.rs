@@ -5,6 +5,7 @@ mod commands;
 mod embedded;
 mod exit;
 mod machine;
+mod ordering;
 mod terminal;
 
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ async fn dispatch(Cli { command, json }: Cli) -> Result<Exit, Failure> {
     match command {
         Command::Quickstart(args) => commands::run(out, args, true).await,
         Command::Run(args) | Command::Matrix(args) => commands::run(out, args, false).await,
+        Command::Baseline(args) => commands::baseline(out, args).await,
+        Command::Rerun(args) => commands::rerun(out, args).await,
         Command::List => commands::list(out),
         Command::Cells { run, status } => commands::cells(out, &run, status).await,
         Command::Show { run, cell } => commands::show(out, &run, &cell).await,

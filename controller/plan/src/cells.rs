@@ -1,9 +1,9 @@
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use farm_engine::Catalog;
 use farm_proto::{Cell, Library, Order};
 
-use crate::selection::{self, keeps};
+use crate::selection;
 
 /// A shard ends where the adapters change once it has the fewest cells, and in any case at the most.
 const FEWEST_CELLS: usize = 64;
@@ -20,23 +20,30 @@ pub struct EmptySelection;
 /// Refuses a selection of nothing.
 pub fn plan(catalog: &Catalog, order: &Order) -> Result<(Vec<Cell>, Vec<Range<usize>>), EmptySelection> {
     let selection = &order.selection;
-    let selected = |cast: &Vec<&Library>| {
-        let chosen =
-            selection.libraries.is_empty() || cast.iter().any(|library| keeps(&selection.libraries, &library.name));
-        chosen && (!selection.available_only || cast.iter().all(|library| library.bundle.is_ok()))
-    };
+    let named: HashSet<&str> = selection.cells.iter().map(String::as_str).collect();
+    let cases: Vec<_> = selection::cases(catalog, selection).collect();
     let mut cells = Vec::new();
-    for (scenario, case) in selection::cases(catalog, selection) {
-        for cast in case.casts(&order.libraries).into_iter().filter(selected) {
-            let mut adapters: Vec<&str> = cast.iter().map(|library| library.name.as_str()).collect();
-            adapters.sort_unstable();
-            adapters.dedup();
-            let libraries = cast.iter().map(|library| library.key()).collect();
-            cells.push((adapters, Cell { scenario: scenario.id.into(), case: case.name.clone(), libraries }));
+    for (round, Round { libraries, subjects }) in rounds(order).into_iter().enumerate() {
+        let selected = |cast: &Vec<&Library>| {
+            let is_subject = |library: &&Library| subjects.contains(&library.name.as_str());
+            (selection.libraries.is_empty() && round == 0 || cast.iter().any(is_subject))
+                && (!selection.available_only || cast.iter().all(|library| library.bundle.is_ok()))
+        };
+        for (scenario, case) in cases.iter().filter(|_| !subjects.is_empty() || selection.libraries.is_empty()) {
+            for cast in case.casts(&libraries).into_iter().filter(selected) {
+                let mut adapters: Vec<&str> = cast.iter().map(|library| library.name.as_str()).collect();
+                adapters.sort_unstable();
+                adapters.dedup();
+                let libraries = cast.iter().map(|library| library.key()).collect();
+                let cell = Cell { scenario: scenario.id.into(), case: case.name.clone(), libraries };
+                if named.is_empty() || named.contains(&*cell.id()) || named.contains(&*cell.key()) {
+                    // Cells of one library come first: they are the slowest, and they warm its process for the rest.
+                    cells.push(((round, adapters.len(), adapters), cell));
+                }
+            }
         }
     }
-    // Cells of one library come first: they are the slowest, and they warm its process for the rest.
-    cells.sort_by(|(left, _), (right, _)| (left.len(), left).cmp(&(right.len(), right)));
+    cells.sort_by(|(left, _), (right, _)| left.cmp(right));
 
     let (mut shards, mut start) = (Vec::new(), 0);
     for end in 1..=cells.len() {
@@ -49,4 +56,26 @@ pub fn plan(catalog: &Catalog, order: &Order) -> Result<(Vec<Cell>, Vec<Range<us
         return Err(EmptySelection);
     }
     Ok((cells.into_iter().map(|(_, cell)| cell).collect(), shards))
+}
+
+/// One release of each library, and those of them whose cells are wanted.
+struct Round<'a> {
+    libraries: Vec<&'a Library>,
+    subjects: Vec<&'a str>,
+}
+
+/// The pinned releases among themselves, and then each other release in the place of its pinned one.
+fn rounds(order: &Order) -> Vec<Round<'_>> {
+    let chosen = |library: &&Library| {
+        let mut listed = order.selection.libraries.iter();
+        listed.any(|listed| *listed == library.key() || library.pinned && *listed == library.name)
+    };
+    let pinned = || order.libraries.iter().filter(|library| library.pinned);
+    let subjects = pinned().filter(chosen).map(|library| library.name.as_str()).collect();
+    let mut rounds = vec![Round { libraries: pinned().collect(), subjects }];
+    for release in order.libraries.iter().filter(|library| !library.pinned).filter(chosen) {
+        let libraries = pinned().filter(|partner| partner.name != release.name).chain([release]).collect();
+        rounds.push(Round { libraries, subjects: vec![&release.name] });
+    }
+    rounds
 }

@@ -7,7 +7,7 @@ use farm_judge::{Field, rules};
 use farm_proto::{KnownFailure, adapter::Operation};
 use serde::Deserialize;
 
-use crate::check_name;
+use crate::{check_name, selection::check_cell};
 
 #[derive(Debug, thiserror::Error)]
 pub enum KnownFailuresError {
@@ -56,6 +56,9 @@ fn check(entry: &KnownFailure, catalog: &Catalog, libraries: &[&str]) -> Result<
         check_name("library", &range.name, libraries.iter().copied())?;
         check_example(&entry.example.replace("{library}", &range.name), &range.name, catalog, libraries)?;
     }
+    for range in &entry.except {
+        check_name("library", &range.name, entry.libraries.iter().map(|range| range.name.as_str()))?;
+    }
     for rule in &entry.rules {
         check_name("rule", rule, rules::CATALOG.iter().map(|rule| rule.id))?;
     }
@@ -72,17 +75,12 @@ fn check_example(
     catalog: &Catalog,
     libraries: &[&str],
 ) -> Result<(), Box<dyn std::error::Error>> {
-    let (scenario, rest) = id.split_once('/').unwrap_or((id, ""));
-    check_name("scenario", scenario, catalog.scenarios().map(|scenario| scenario.id))?;
-    let mut cases = catalog.scenarios().filter(|found| found.id == scenario).flat_map(|scenario| &scenario.cases);
-    let names_a_cell = cases.any(|case| {
-        let cast = rest.strip_prefix(&case.name).and_then(|cast| cast.strip_prefix('/')).unwrap_or_default();
-        let cast: Vec<&str> = cast.split('/').collect();
+    let names_a_cell = check_cell(id, catalog, libraries).is_ok_and(|(case, cast)| {
         cast.len() == case.role_count()
             && cast.contains(&library)
-            && cast.iter().all(|name| libraries.contains(name))
             && case.fixed_libraries().is_none_or(|fixed| fixed == cast)
     });
+    check_name("scenario", id.split('/').next().unwrap_or_default(), catalog.scenarios().map(|scenario| scenario.id))?;
     if names_a_cell {
         Ok(())
     } else {

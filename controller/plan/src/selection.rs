@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use farm_engine::{Case, Catalog, Scenario};
-use farm_proto::Selection;
+use farm_proto::{Selection, library_name};
 
 use crate::EmptySelection;
 
@@ -23,16 +23,18 @@ pub fn check_name<'a>(
     name: &str,
     names: impl IntoIterator<Item = &'a str>,
 ) -> Result<(), UnknownName> {
+    let names: Vec<&str> = names.into_iter().collect();
+    if names.contains(&name) { Ok(()) } else { Err(unknown(kind, name, names)) }
+}
+
+fn unknown<'a>(kind: &'static str, name: &str, names: impl IntoIterator<Item = &'a str>) -> UnknownName {
     let typed = name.to_lowercase();
     // People type a part of a name (`wally`) as often as they misspell one.
     let distance = |known: &&str| {
         let edits = strsim::damerau_levenshtein(&typed, &known.to_lowercase());
-        (*known != name, edits > 1 && !known.contains(&typed), edits)
+        (edits > 1 && !known.contains(&typed), edits)
     };
-    match names.into_iter().min_by_key(distance) {
-        Some(nearest) if nearest == name => Ok(()),
-        nearest => Err(UnknownName { kind, name: name.to_owned(), nearest: nearest.map(str::to_owned) }),
-    }
+    UnknownName { kind, name: name.to_owned(), nearest: names.into_iter().min_by_key(distance).map(str::to_owned) }
 }
 
 /// # Errors
@@ -45,21 +47,48 @@ pub fn check_selection(catalog: &Catalog, selection: &Selection, libraries: &[&s
     for category in &selection.categories {
         check_name("category", category, catalog.scenarios().map(|scenario| scenario.category))?;
     }
-    selection.libraries.iter().try_for_each(|name| check_name("library", name, libraries.iter().copied()))
+    for cell in &selection.cells {
+        check_cell(cell, catalog, libraries)?;
+    }
+    selection.libraries.iter().try_for_each(|key| check_name("library", library_name(key), libraries.iter().copied()))
 }
 
-pub(crate) fn keeps(list: &[String], name: &str) -> bool {
-    list.is_empty() || list.iter().any(|listed| listed == name)
+/// Checks each name in a cell's id or key, and gives its case and its libraries' names.
+pub(crate) fn check_cell<'a, 'c>(
+    id: &'a str,
+    catalog: &'c Catalog,
+    libraries: &[&str],
+) -> Result<(&'c Case, Vec<&'a str>), UnknownName> {
+    let (scenario, name, cast) = parts(id);
+    check_name("scenario", scenario, catalog.scenarios().map(|scenario| scenario.id))?;
+    let cases = || catalog.scenarios().filter(|found| found.id == scenario).flat_map(|scenario| &scenario.cases);
+    let case = cases().find(|case| case.name == name);
+    let case = case.ok_or_else(|| unknown("case", name, cases().map(|case| case.name.as_str())))?;
+    cast.iter().try_for_each(|name| check_name("library", name, libraries.iter().copied()))?;
+    Ok((case, cast))
+}
+
+/// The scenario, the case and the libraries' names in a cell's id or key.
+fn parts(id: &str) -> (&str, &str, Vec<&str>) {
+    let mut parts = id.split('/');
+    (parts.next().unwrap_or_default(), parts.next().unwrap_or_default(), parts.map(library_name).collect())
+}
+
+fn keeps(list: &[String], name: &str) -> bool {
+    list.is_empty() || list.iter().any(|listed| library_name(listed) == name)
 }
 
 pub(crate) fn cases<'a>(
     catalog: &'a Catalog,
     selection: &'a Selection,
 ) -> impl Iterator<Item = (&'a Scenario, &'a Case)> {
+    let named: BTreeSet<_> =
+        selection.cells.iter().map(|id| parts(id)).map(|(scenario, case, _)| (scenario, case)).collect();
     catalog
         .scenarios()
         .filter(|scenario| keeps(&selection.scenarios, scenario.id) && keeps(&selection.categories, scenario.category))
         .flat_map(|scenario| scenario.cases.iter().map(move |case| (scenario, case)))
+        .filter(move |(scenario, case)| named.is_empty() || named.contains(&(scenario.id, &case.name)))
 }
 
 /// Those of `libraries` that may take part in a selected cell. Only they have to be built.
@@ -79,9 +108,11 @@ pub fn libraries_needed<'a>(
         (None, 1) => chosen(name),
         (None, _) => true,
     };
+    let named: BTreeSet<_> = selection.cells.iter().flat_map(|id| parts(id).2).collect();
     let needed: BTreeSet<_> = libraries
         .iter()
         .copied()
+        .filter(|name| selection.cells.is_empty() || named.contains(name))
         .filter(|name| cases(catalog, selection).any(|(_, case)| takes_part(case, name)))
         .collect();
     let needs_none = selection.libraries.is_empty() && cases(catalog, selection).next().is_some();

@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use farm_engine::{Case, Catalog, Engine, Need, Scenario};
 use farm_plan::{check_name, libraries_needed, parse_known_failures, plan};
 use farm_proto::{
-    Bundle, Library, Order, Selection,
+    Bundle, Library, Missing, Order, Selection,
     adapter::Operation::{self, Combine, Roundtrip},
 };
 
@@ -26,8 +26,8 @@ fn order(selection: Selection) -> Order {
     let library = |name: &str, operations: Option<&[Operation]>| {
         let mut bundle = Bundle::default();
         bundle.capabilities.operations.extend(operations.unwrap_or_default());
-        let bundle = operations.map(|_| bundle).ok_or_else(|| "no toolchain".to_owned());
-        Library { name: name.into(), release: "1".into(), language: "rust".into(), bundle }
+        let bundle = operations.map(|_| bundle).ok_or_else(|| Missing::not_installed("no toolchain"));
+        Library { name: name.into(), release: "1".into(), language: "rust".into(), pinned: true, bundle }
     };
     let libraries = vec![
         library("both", Some(&[Roundtrip, Combine])),
@@ -43,7 +43,7 @@ fn select(scenarios: &[&str], categories: &[&str], libraries: &[&str]) -> Select
         scenarios: owned(scenarios),
         categories: owned(categories),
         libraries: owned(libraries),
-        available_only: false,
+        ..Selection::default()
     }
 }
 

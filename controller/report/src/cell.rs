@@ -2,7 +2,9 @@
 
 use std::{fmt, sync::Arc};
 
-use farm_proto::{Answer, CellResult, Comparison, Evidence, Exchange, Finding, Label, Target, library_name};
+use farm_proto::{
+    Answer, CellResult, Checkpoint, Comparison, Evidence, Exchange, Finding, Label, Target, library_name,
+};
 use serde_json::{Value, json};
 
 use crate::text::{clean_block, clean_line};
@@ -10,6 +12,10 @@ use crate::text::{clean_block, clean_line};
 /// A cell as `cells --json` lists it.
 pub fn cell_json(result: &CellResult) -> Value {
     let clean = |finding: &Finding| Finding { summary: clean_line(&finding.summary), ..finding.clone() };
+    let checkpoint = |Checkpoint { stage, digest, comparison }: &Checkpoint| {
+        let comparison = if *comparison == Comparison::Bytes { "bytes" } else { "structure" };
+        json!({"stage": stage, "digest": digest, "comparison": comparison})
+    };
     json!({
         "id": result.id,
         "scenario": result.scenario,
@@ -18,7 +24,7 @@ pub fn cell_json(result: &CellResult) -> Value {
         "detail": result.detail.as_deref().map(clean_line),
         "cachedFrom": result.cached_from,
         "findings": result.findings.iter().map(clean).collect::<Vec<_>>(),
-        "checkpoints": result.checkpoints,
+        "checkpoints": result.checkpoints.iter().map(checkpoint).collect::<Value>(),
     })
 }
 
@@ -132,7 +138,7 @@ impl fmt::Display for CellStory<'_> {
                         facts.psbt_version, facts.byte_length, facts.input_count, facts.output_count
                     )
                 });
-            let varies = if checkpoint.comparison == Comparison::Structure { ", compared by structure" } else { "" };
+            let varies = if checkpoint.comparison == Comparison::Bytes { "" } else { ", compared by structure" };
             let heading = if index == 0 { "\nCheckpoints\n" } else { "" };
             writeln!(
                 f,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use farm_proto::{Cause, Manifest, Order, Status, Tally, library_name};
+use farm_proto::{Cause, Library, Manifest, Order, Status, Tally, library_name};
 use serde_json::{Value, json};
 
 use crate::text::{clean_block, clean_line, count, grouped};
@@ -79,11 +79,12 @@ impl RunSummary<'_> {
         })
     }
 
-    fn missing(&self) -> impl Iterator<Item = (&str, &str)> {
+    fn missing(&self) -> impl Iterator<Item = (String, &str)> {
+        let name = |library: &Library| if library.pinned { library.name.clone() } else { library.key() };
         self.order
             .libraries
             .iter()
-            .filter_map(|library| Some((library.name.as_str(), library.bundle.as_ref().err()?.as_str())))
+            .filter_map(move |library| Some((name(library), library.bundle.as_ref().err()?.reason.as_str())))
     }
 
     fn causes(&self, status: Status) -> Vec<&Cause> {

@@ -45,6 +45,8 @@ impl ResultCache {
         let mut cache = Self::default();
         let mut wanted: HashMap<&Cell, usize> = cells.iter().zip(0..).collect();
         let mut ids = store.run_ids().await?;
+        // A confirmation must be a second look, so it and an ordinary run never take each other's results.
+        ids.retain(|id| crate::layout::is_run_id(id) == order.confirms.is_none());
         ids.sort_unstable();
         for id in ids.iter().rev().take(RUNS_SEARCHED) {
             let Ok(run) = StoredRun::read(store.run(id)).await else { continue };

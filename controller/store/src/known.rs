@@ -1,6 +1,6 @@
 //! Applies known failures to results. They are applied on reading, so a pack holds only what happened.
 
-use farm_proto::{CellResult, Finding, KnownFailure, Label, Stale, Status, library_name};
+use farm_proto::{CellResult, Finding, KnownFailure, Label, Stale, Status, Version, library_name};
 use wildmatch::WildMatch;
 
 /// The rule of the note that says which entry covers a violation.
@@ -54,8 +54,10 @@ impl<'a> KnownFailures<'a> {
             Status::Failed => result.violations().any(|finding| finding.library == *library),
             _ => false,
         };
-        for library in result.libraries.iter().filter(|library| tested(library)) {
-            for entry in self.0.iter().filter(|entry| entry.libraries.iter().any(|range| range.contains(library))) {
+        // A checkout that mends a failure is no reason to change the file: the release still has it.
+        let is_published = |library: &&String| !Version::of_key(library).is_checkout();
+        for library in result.libraries.iter().filter(|library| tested(library)).filter(is_published) {
+            for entry in self.0.iter().filter(|entry| entry.names(library)) {
                 let shown =
                     || result.violations().any(|finding| finding.library == *library && covers(entry, result, finding));
                 if entry.example.replace("{library}", library_name(library)) == result.id && !shown() {
@@ -71,7 +73,7 @@ fn covers(entry: &KnownFailure, result: &CellResult, finding: &Finding) -> bool 
     let any_or_none = |list: &[String], fits: &dyn Fn(&String) -> bool| list.is_empty() || list.iter().any(fits);
     entry.rules.contains(&finding.rule)
         && entry.operations.contains(&finding.operation)
-        && entry.libraries.iter().any(|range| range.contains(&finding.library))
+        && entry.names(&finding.library)
         && finding.field.as_ref().is_none_or(|field| entry.fields.contains(field))
         && any_or_none(&entry.messages, &|message| finding.summary.contains(message))
         && any_or_none(&entry.cases, &|pattern| {

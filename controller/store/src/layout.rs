@@ -4,6 +4,7 @@ use farm_proto::FormatError;
 use jiff::Timestamp;
 use object_store::{ObjectStore, local::LocalFileSystem, prefix::PrefixStore};
 
+pub(crate) const CONFIRMATION: &str = ".confirm";
 pub(crate) const PLAN: &str = "plan";
 pub(crate) const MANIFEST: &str = "manifest.json";
 
@@ -82,6 +83,11 @@ fn open_error(folder: &Path, source: io::Error) -> StoreError {
 pub(crate) fn new_run_id(start: Timestamp) -> String {
     let random = uuid::Uuid::new_v4().as_fields().0 >> 12;
     format!("{}-{:03x}{random:05x}", start.strftime("%Y%m%d%H%M%S"), start.subsec_millisecond())
+}
+
+/// The id of the run that repeats the changes that `sweep` found. It is nobody's `latest`.
+pub fn confirmation_id(sweep: &str) -> String {
+    format!("{sweep}{CONFIRMATION}")
 }
 
 pub(crate) fn is_run_id(text: &str) -> bool {

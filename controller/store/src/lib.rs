@@ -15,7 +15,7 @@ mod write;
 
 pub use cache::ResultCache;
 pub use known::KnownFailures;
-pub use layout::{Store, StoreError, pack_path};
+pub use layout::{Store, StoreError, confirmation_id, pack_path};
 pub use read::StoredRun;
 pub use tally::Tallier;
 pub use write::RunWriter;

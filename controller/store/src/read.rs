@@ -66,7 +66,7 @@ async fn locate(artifacts: &Path, name: &str) -> Result<Store, StoreError> {
     let location = artifacts.display().to_string();
     let ids = if artifacts.is_dir() { Store::open(artifacts)?.run_ids().await? } else { Vec::new() };
     let folder = Path::new(name);
-    match ids.iter().filter(|id| name == "latest" || name == *id).max() {
+    match ids.iter().filter(|id| name == "latest" && layout::is_run_id(id) || name == *id).max() {
         Some(id) => Ok(Store::open(artifacts)?.run(id)),
         None if name == "latest" => Err(StoreError::Empty { location }),
         None if [PLAN, MANIFEST].iter().any(|object| folder.join(object).is_file()) => Store::open(folder),
@@ -79,7 +79,10 @@ impl Store {
         let listing = self.objects.list_with_delimiter(Some(&"runs".into())).await;
         let listing = listing.map_err(|source| StoreError::Failed { object: self.describe("runs"), source })?;
         let names = listing.common_prefixes.iter().filter_map(|prefix| prefix.filename());
-        Ok(names.filter(|name| layout::is_run_id(name)).map(str::to_owned).collect())
+        Ok(names
+            .filter(|name| layout::is_run_id(name.strip_suffix(layout::CONFIRMATION).unwrap_or(name)))
+            .map(str::to_owned)
+            .collect())
     }
 
     async fn get(&self, path: &str) -> Result<Vec<u8>, StoreError> {

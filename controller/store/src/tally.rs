@@ -29,7 +29,7 @@ impl Tallier {
             example: result.id.clone(),
             summary: summary.to_owned(),
         };
-        if matches!(status, Status::Unverified | Status::Error) {
+        if status.is_undecided() {
             return self.merge(cause(status, None, result.detail.clone().unwrap_or_default(), ""));
         }
         let mut counted = Vec::new();

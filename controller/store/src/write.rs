@@ -19,7 +19,12 @@ pub struct RunWriter {
 impl RunWriter {
     pub async fn begin(store: &Store, order: Order, shards: Vec<Range<usize>>) -> Result<Self, StoreError> {
         let started_at = Timestamp::now();
-        let plan = Plan { format: FORMAT, run: layout::new_run_id(started_at), started_at, order, shards };
+        let run = match &order.confirms {
+            Some(sweep) if layout::is_run_id(sweep) => layout::confirmation_id(sweep),
+            Some(name) => return Err(StoreError::NoSuchRun { name: name.clone(), location: store.location.clone() }),
+            None => layout::new_run_id(started_at),
+        };
+        let plan = Plan { format: FORMAT, run, started_at, order, shards };
         let bytes = farm_proto::to_json(&plan);
         let mut writer = Self { store: store.run(&plan.run), plan, objects: BTreeMap::new() };
         writer.put(PLAN.into(), bytes).await?;

@@ -7,6 +7,7 @@ fn order() -> Order {
         name: name.into(),
         release: "1".into(),
         language: "rust".into(),
+        pinned: true,
         bundle: Ok(Bundle::default()),
     };
     let node = NodeIdentity {

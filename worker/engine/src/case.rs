@@ -78,13 +78,13 @@ impl Case {
         self.roles.len()
     }
 
-    /// The libraries of each of its cells.
+    /// The libraries of each of its cells, from one release of each library.
     ///
     /// A case of one role has a cell for every library, so that what a library does not claim is on record. A case of
     /// several has only the cells that can run, since the rest would be most of the matrix and say nothing new.
-    pub fn casts<'a>(&self, libraries: &'a [Library]) -> Vec<Vec<&'a Library>> {
+    pub fn casts<'a>(&self, libraries: &[&'a Library]) -> Vec<Vec<&'a Library>> {
         if let Cast::Fixed(names) = &self.cast {
-            let named = |name: &&str| libraries.iter().find(|library| library.name == *name);
+            let named = |name: &&str| libraries.iter().copied().find(|library| library.name == *name);
             return names.iter().map(named).collect::<Option<_>>().into_iter().collect();
         }
         let mut casts = vec![Vec::new()];
@@ -93,7 +93,7 @@ impl Case {
                 library.bundle.as_ref().is_ok_and(|bundle| need.gap(&bundle.capabilities).is_none())
             };
             let candidates: Vec<_> =
-                libraries.iter().filter(|library| self.roles.len() == 1 || fits(library)).collect();
+                libraries.iter().copied().filter(|library| self.roles.len() == 1 || fits(library)).collect();
             casts = casts
                 .iter()
                 .flat_map(|cast| candidates.iter().map(move |&next| [&cast[..], &[next]].concat()))
@@ -106,7 +106,7 @@ impl Case {
         });
         // Nobody knows which roles a missing library could take. One cell keeps its absence from going unnoticed.
         let missing = libraries.iter().filter(|library| library.bundle.is_err() && self.roles.len() > 1);
-        casts.extend(missing.map(|library| vec![library; self.roles.len()]));
+        casts.extend(missing.map(|&library| vec![library; self.roles.len()]));
         casts
     }
 }

@@ -76,8 +76,10 @@ impl Catalog {
 fn admit(case: &Case, context: &Context) -> Flow {
     for (role, need) in case.roles.iter().enumerate() {
         let library = context.library(role);
-        let bundle =
-            library.bundle.as_ref().map_err(|why| Stop::Unverified(format!("{} is missing: {why}", library.key())))?;
+        let bundle = library
+            .bundle
+            .as_ref()
+            .map_err(|missing| Stop::Unverified(format!("{} is missing: {}", library.key(), missing.reason)))?;
         if let Some(gap) = need.gap(&bundle.capabilities) {
             let summary = format!("does not claim {gap}");
             context.note(role, "hello", Observation::new(&rules::CAPABILITY_DECLARED, Label::Note, &summary));

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use farm_fixtures::vectors::{List, Vector};
 use farm_judge::{Observation, Psbt, rules};
 use farm_proto::{
-    Answer, Cell, Comparison, Exchange, Label, Library, Request, Target,
+    Answer, Cell, Exchange, Label, Library, Request, Target,
     adapter::{Operation, feature},
 };
 use futures::future::BoxFuture;
@@ -83,7 +83,7 @@ impl Context {
         if operation.is_stateful()
             || operation == Operation::Sign && library.has_feature(feature::RANDOMIZED_SIGNATURES)
         {
-            self.record().comparison = Some(Comparison::Structure);
+            self.record().is_random = true;
         } else if exchange.earlier.is_some() {
             let summary = "gave another answer than it had given to the same request";
             self.note(role, operation.name(), Observation::new(&rules::ANSWER_REPEATS, Label::Unspecified, summary));

@@ -15,7 +15,7 @@ use crate::{Flow, Stop};
 pub(crate) struct Record {
     pub exchanges: Vec<Arc<Exchange>>,
     /// Set once something random is in the PSBT.
-    pub comparison: Option<Comparison>,
+    pub is_random: bool,
     findings: Vec<Finding>,
     assertions: Vec<Assertion>,
     checkpoints: Vec<Checkpoint>,
@@ -45,7 +45,8 @@ impl Record {
 
     pub fn checkpoint(&mut self, stage: String, psbt: &Psbt) {
         let bytes = psbt.to_bytes();
-        let comparison = self.comparison.unwrap_or(Comparison::Bytes);
+        let structure = || Comparison::Structure(Digest::of(farm_proto::to_json(&psbt.facts())));
+        let comparison = if self.is_random { structure() } else { Comparison::Bytes };
         self.checkpoints.push(Checkpoint { stage, digest: Digest::of(&bytes), comparison });
         self.psbts.push(bytes);
     }

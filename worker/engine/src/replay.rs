@@ -6,7 +6,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use farm_proto::{CellResult, Digest, Exchange, Pack, Request, Status};
+use farm_proto::{CellResult, Digest, Exchange, Pack, Request};
 use futures::{FutureExt, future::BoxFuture};
 
 use crate::{Catalog, Flow, Libraries, Stop, Transport, record};
@@ -46,7 +46,7 @@ pub fn replay(catalog: &Catalog, libraries: &Libraries, pack: &Pack) -> Result<V
     }
     let judge = |(index, stored): (usize, &CellResult)| {
         let cell = stored.cell();
-        if matches!(stored.status, Status::Unverified | Status::Error) {
+        if stored.status.is_undecided() {
             return Replayed::NotJudged("the run reached no verdict for it");
         }
         if catalog.case(&cell).is_none() {

@@ -22,7 +22,7 @@ use tokio::{
     time,
 };
 
-use crate::{Child, CpuMeter, Sandbox, Scratch, sandbox};
+use crate::{Child, CpuMeter, Profile, Reach, Sandbox, Scratch, sandbox};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -38,7 +38,7 @@ const STDERR_BYTES: usize = 16 << 10;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Program {
-    /// What every response must give as its implementation's name and version.
+    /// What every response must give as its implementation's name.
     pub name: String,
     pub release: String,
     pub digest: Digest,
@@ -66,17 +66,12 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// Starts a program only to ask what it can do.
+    /// A process that has answered `hello`, so that a later fault is the request's and not the start-up's.
     ///
     /// # Errors
     ///
     /// Says why it gave no answer, with its stderr.
-    pub async fn capabilities(&self, program: &Program) -> Result<Capabilities, String> {
-        Ok(self.start(&Arc::new(program.clone())).await?.1)
-    }
-
-    /// A process that has answered `hello`, so that a later fault is the request's and not the start-up's.
-    pub(crate) async fn start(&self, program: &Arc<Program>) -> Result<(Process, Capabilities), String> {
+    pub async fn start(&self, program: &Arc<Program>) -> Result<(Process, Capabilities), String> {
         let mut process = self.spawn(program).map_err(|error| format!("could not be started: {error}"))?;
         let hello = Payload::from(&serde_json::json!({}));
         let Reply { answer, stderr } = process.ask_within(Operation::Hello, &hello, START_TIMEOUT).await;
@@ -108,7 +103,8 @@ impl Launcher {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let readable: Vec<_> = program.readable.iter().chain([&program.bundle]).chain(&self.grants).cloned().collect();
-        self.sandbox.apply(&mut command, &readable, home.path(), program.child_processes)?;
+        let profile = if program.child_processes { Profile::AdapterWithChildren } else { Profile::Adapter };
+        self.sandbox.apply(&mut command, &Reach { profile, readable: &readable, writable: &[home.path()] })?;
         let mut child = Child::spawn(command, &self.meter)?;
         let piped = |stream: Option<OwnedFd>| stream.expect("all three streams were piped");
         Ok(Process {
@@ -117,6 +113,7 @@ impl Launcher {
             stderr: pipe::Receiver::from_owned_fd(piped(child.process.stderr.take().map(Into::into)))?,
             child,
             program: program.clone(),
+            version: None,
             requests: 0,
             _home: home,
             _scratch: self.scratch.clone(),
@@ -124,7 +121,7 @@ impl Launcher {
     }
 }
 
-pub(crate) struct Reply {
+pub struct Reply {
     pub answer: Answer,
     pub stderr: String,
 }
@@ -136,19 +133,30 @@ impl Reply {
     }
 }
 
-pub(crate) struct Process {
+pub struct Process {
     // First, so that it is dead before its folders go.
     child: Child,
     stdin: pipe::Sender,
     stdout: BufReader<pipe::Receiver>,
     stderr: pipe::Receiver,
     program: Arc<Program>,
+    /// What its first response gave, and so every later one must.
+    version: Option<String>,
     requests: u64,
     _home: TempDir,
     _scratch: Arc<Scratch>,
 }
 
 impl Process {
+    /// The release of its library, as the adapter reads it from what is installed.
+    pub fn version(&self) -> &str {
+        self.version.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn bundle(&self) -> Digest {
+        self.program.digest
+    }
+
     pub async fn ask(&mut self, operation: Operation, payload: &Payload) -> Reply {
         self.ask_within(operation, payload, self.program.timeout).await
     }
@@ -209,10 +217,15 @@ impl Process {
         }
     }
 
-    fn read(&self, line: &[u8], id: &str) -> Answer {
+    fn read(&mut self, line: &[u8], id: &str) -> Answer {
         let Program { name, release, .. } = &*self.program;
         match adapter::read_response(line, id) {
-            Ok((claimed, answer)) if (&claimed.name, &claimed.version) == (name, release) => answer,
+            Ok((claimed, answer))
+                if claimed.name == *name
+                    && *self.version.get_or_insert_with(|| claimed.version.clone()) == claimed.version =>
+            {
+                answer
+            }
             Ok((claimed, _)) => Answer::fault(
                 Fault::Protocol,
                 format!("answered as {}@{}, not {name}@{release}", claimed.name, claimed.version),

@@ -12,10 +12,10 @@ mod scratch;
 mod session;
 mod worker;
 
-pub use adapter::{Launcher, Program};
+pub use adapter::{Launcher, Process, Program, Reply};
 pub use child::{Child, CpuMeter};
 pub use node::{core_library, http_client, probe};
-pub use sandbox::{Sandbox, SandboxUnavailable};
+pub use sandbox::{Profile, Reach, Sandbox, SandboxUnavailable};
 pub use scratch::Scratch;
 pub use session::Session;
 pub use worker::{Inventory, Runtime};

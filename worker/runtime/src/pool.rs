@@ -1,12 +1,13 @@
 //! The warm processes of one adapter.
 
 use std::{
+    collections::VecDeque,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use farm_engine::{Flow, Stop};
-use farm_proto::{Payload, adapter::Operation};
+use farm_proto::{Digest, Payload, adapter::Operation};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::{self, Instant},
@@ -25,7 +26,30 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// After this many in a row, thousands of cells do not each try again.
 const MOST_FAILED_STARTS: usize = 3;
 
+/// A sweep has a pool for each of hundreds of releases, and is done with most of them.
+const MOST_IDLE: usize = 48;
+
+/// The waiting processes of all of a worker's pools, the longest unused first.
+#[derive(Clone, Default)]
+pub(crate) struct Idle(Arc<Mutex<VecDeque<Process>>>);
+
+impl Idle {
+    fn take(&self, bundle: Digest) -> Option<Process> {
+        let mut idle = lock(&self.0);
+        let place = idle.iter().rposition(|process| process.bundle() == bundle)?;
+        idle.remove(place)
+    }
+
+    /// Gives back the process that has to make room, for the caller to end outside the lock.
+    fn put(&self, process: Process) -> Option<Process> {
+        let mut idle = lock(&self.0);
+        idle.push_back(process);
+        if idle.len() > MOST_IDLE { idle.pop_front() } else { None }
+    }
+}
+
 pub(crate) struct Pool {
+    idle: Idle,
     program: Arc<Program>,
     launcher: Launcher,
     turns: Arc<Semaphore>,
@@ -33,7 +57,6 @@ pub(crate) struct Pool {
 }
 
 struct State {
-    idle: Vec<Process>,
     room_to_grow: usize,
     grown_at: Instant,
     hangs: Hangs,
@@ -42,15 +65,20 @@ struct State {
 }
 
 impl Pool {
-    pub fn new(program: Program, launcher: Launcher, most_processes: usize) -> Self {
+    pub fn new(program: Program, launcher: Launcher, idle: Idle, most_processes: usize) -> Self {
         let state = State {
-            idle: Vec::new(),
             room_to_grow: most_processes.saturating_sub(1),
             grown_at: Instant::now(),
             hangs: Hangs::default(),
             failed_starts: Vec::new(),
         };
-        Self { program: Arc::new(program), launcher, turns: Arc::new(Semaphore::new(1)), state: Mutex::new(state) }
+        Self {
+            idle,
+            program: Arc::new(program),
+            launcher,
+            turns: Arc::new(Semaphore::new(1)),
+            state: Mutex::new(state),
+        }
     }
 
     /// Asks any process. A fault counts only if it repeats in a fresh process that has been asked nothing else.
@@ -81,7 +109,7 @@ impl Pool {
     }
 
     fn hold(self: &Arc<Self>, turn: Option<OwnedSemaphorePermit>) -> Hold {
-        let process = turn.as_ref().and_then(|_| lock(&self.state).idle.pop());
+        let process = turn.as_ref().and_then(|_| self.idle.take(self.program.digest));
         Hold { pool: self.clone(), process, turn }
     }
 
@@ -136,8 +164,8 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        if self.turn.is_some() {
-            lock(&self.pool.state).idle.extend(self.process.take());
+        if let Some(process) = self.process.take().filter(|_| self.turn.is_some()) {
+            drop(self.pool.idle.put(process));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Confines an adapter without root: Landlock for files, seccomp for the rest, and resource limits.
+//! Confines an adapter, or the build of one, without root: Landlock for files, seccomp for the rest, and resource limits.
 
 mod filter;
 
@@ -22,8 +22,11 @@ use rustix::{
 };
 
 pub(crate) const MEMORY_BYTES: u64 = 1 << 30;
-const FILE_BYTES: u64 = 64 << 20;
-const OPEN_FILES: u64 = 1024;
+
+/// Bytes of memory, bytes in a file, and open files.
+type Limits = [u64; 3];
+const ADAPTER_LIMITS: Limits = [MEMORY_BYTES, 64 << 20, 1024];
+const BUILD_LIMITS: Limits = [8 << 30, 2 << 30, 8192];
 
 /// What any program needs in order to start. None of it is a user's.
 const SYSTEM_READABLE: &[&str] = &[
@@ -43,6 +46,25 @@ const SYSTEM_READABLE: &[&str] = &[
     "/proc/meminfo",
     "/sys/devices/system/cpu",
 ];
+
+/// Compilers, their headers and their helpers.
+const BUILD_READABLE: &[&str] = &["/usr", "/bin", "/sbin", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/dev/zero"];
+
+/// What is confined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Profile {
+    Adapter,
+    AdapterWithChildren,
+    /// It may also set the modes and times of files, which linkers and installers need.
+    Build,
+}
+
+/// What a process may reach, beyond the system's own files.
+pub struct Reach<'a> {
+    pub profile: Profile,
+    pub readable: &'a [PathBuf],
+    pub writable: &'a [&'a Path],
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sandbox {
@@ -64,24 +86,21 @@ impl Sandbox {
     ///
     /// Says what is missing, and names the flag that goes without.
     pub fn enforced() -> Result<Self, SandboxUnavailable> {
-        let trial = || Confinement::prepare(&[], &std::env::temp_dir(), true)?.restrict_thread();
+        let trial = || {
+            Confinement::prepare(&Reach { profile: Profile::Build, readable: &[], writable: &[] })?.restrict_thread()
+        };
         let outcome = std::thread::spawn(trial).join().unwrap_or_else(|_| Err(io::Error::other("the trial panicked")));
         outcome.map(|()| Self::Enforced).map_err(|error| SandboxUnavailable(error.to_string()))
     }
 
-    pub(crate) fn apply(
-        self,
-        command: &mut Command,
-        readable: &[PathBuf],
-        scratch: &Path,
-        child_processes: bool,
-    ) -> io::Result<()> {
+    pub fn apply(self, command: &mut Command, reach: &Reach<'_>) -> io::Result<()> {
         if self == Self::Enforced {
-            let mut confinement = Confinement::prepare(readable, scratch, child_processes)?;
+            let mut confinement = Confinement::prepare(reach)?;
+            let limits = if reach.profile == Profile::Build { BUILD_LIMITS } else { ADAPTER_LIMITS };
             #[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
             // SAFETY: everything was prepared above; the closure only makes system calls and does not allocate.
             unsafe {
-                command.pre_exec(move || limit_process().and_then(|()| confinement.restrict_thread()))
+                command.pre_exec(move || limit_process(limits).and_then(|()| confinement.restrict_thread()))
             };
         }
         Ok(())
@@ -94,10 +113,9 @@ struct Confinement {
 }
 
 impl Confinement {
-    fn prepare(readable: &[PathBuf], scratch: &Path, child_processes: bool) -> io::Result<Self> {
-        let ruleset =
-            ruleset(readable, scratch).ok().flatten().ok_or_else(|| io::Error::other("Landlock is not available"))?;
-        Ok(Self { ruleset, filters: filter::Filters::compile(child_processes).map_err(io::Error::other)? })
+    fn prepare(reach: &Reach<'_>) -> io::Result<Self> {
+        let ruleset = ruleset(reach).ok().flatten().ok_or_else(|| io::Error::other("Landlock is not available"))?;
+        Ok(Self { ruleset, filters: filter::Filters::compile(reach.profile).map_err(io::Error::other)? })
     }
 
     fn restrict_thread(&mut self) -> io::Result<()> {
@@ -114,7 +132,8 @@ impl Confinement {
     }
 }
 
-fn ruleset(readable: &[PathBuf], scratch: &Path) -> Result<Option<OwnedFd>, RulesetError> {
+fn ruleset(reach: &Reach<'_>) -> Result<Option<OwnedFd>, RulesetError> {
+    let tools = if reach.profile == Profile::Build { BUILD_READABLE } else { &[] };
     let newest = ABI::V6;
     let ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -124,19 +143,18 @@ fn ruleset(readable: &[PathBuf], scratch: &Path) -> Result<Option<OwnedFd>, Rule
         .handle_access(AccessFs::from_all(newest))?
         .scope(Scope::from_all(newest))?
         .create()?
-        .add_rules(path_beneath_rules(SYSTEM_READABLE, AccessFs::from_read(newest)))?
-        .add_rules(path_beneath_rules(readable, AccessFs::from_read(newest)))?
-        .add_rules(path_beneath_rules([scratch, Path::new("/dev/null")], AccessFs::from_all(newest)))?;
+        .add_rules(path_beneath_rules(SYSTEM_READABLE.iter().chain(tools), AccessFs::from_read(newest)))?
+        .add_rules(path_beneath_rules(reach.readable, AccessFs::from_read(newest)))?
+        .add_rules(path_beneath_rules(
+            reach.writable.iter().chain([&Path::new("/dev/null")]),
+            AccessFs::from_all(newest),
+        ))?;
     Ok(ruleset.into())
 }
 
-fn limit_process() -> io::Result<()> {
-    let limits = [
-        (Resource::Data, MEMORY_BYTES),
-        (Resource::Fsize, FILE_BYTES),
-        (Resource::Nofile, OPEN_FILES),
-        (Resource::Core, 0),
-    ];
+fn limit_process([memory, file, open_files]: Limits) -> io::Result<()> {
+    let limits =
+        [(Resource::Data, memory), (Resource::Fsize, file), (Resource::Nofile, open_files), (Resource::Core, 0)];
     for (resource, wanted) in limits {
         let limit = Some(rustix::process::getrlimit(resource).maximum.map_or(wanted, |hard| hard.min(wanted)));
         rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;

@@ -25,8 +25,8 @@ use crate::{
 /// One in this many repeated requests is asked again, to catch a library that varies.
 const SAMPLE: u64 = 16;
 
-/// The requests that are remembered are forgotten when their payloads come to this.
-const MEMO_BYTES: usize = 64 << 20;
+/// A request is forgotten once the payloads of others have come to this twice since it was last made.
+const MEMO_BYTES: usize = 32 << 20;
 
 pub struct Session {
     runtime: Arc<Runtime>,
@@ -40,6 +40,7 @@ pub struct Session {
 #[derive(Default)]
 struct Memo {
     answers: HashMap<Request, Arc<OnceCell<Arc<Exchange>>>>,
+    older: HashMap<Request, Arc<OnceCell<Arc<Exchange>>>>,
     bytes: usize,
     /// Libraries that were caught varying. Their answers are no longer shared.
     varying: HashSet<String>,
@@ -136,12 +137,14 @@ impl Session {
         if let Some(slot) = memo.answers.get(request) {
             return Some(slot.clone());
         }
+        let slot = memo.older.remove(request).unwrap_or_default();
         memo.bytes += request.payload.text().len();
         if memo.bytes > MEMO_BYTES {
             memo.bytes = 0;
-            memo.answers.clear();
+            memo.older = std::mem::take(&mut memo.answers);
         }
-        Some(memo.answers.entry(request.clone()).or_default().clone())
+        memo.answers.insert(request.clone(), slot.clone());
+        Some(slot)
     }
 }
 

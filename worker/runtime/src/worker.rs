@@ -8,13 +8,17 @@ use farm_proto::{
     adapter::{Grants, GrantsFile},
 };
 
-use crate::{CpuMeter, Launcher, Program, Sandbox, Scratch, node::Node, pool::Pool};
+use crate::{
+    CpuMeter, Launcher, Program, Sandbox, Scratch,
+    node::Node,
+    pool::{Idle, Pool},
+};
 
 /// More processes of one adapter than this cost more memory than they save time.
 const MOST_PROCESSES_PER_ADAPTER: usize = 8;
 
 /// What a machine has for a worker to use.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inventory {
     pub programs: Vec<Program>,
     pub node: Option<(PathBuf, NodeIdentity)>,
@@ -40,8 +44,12 @@ impl Runtime {
         let (adapter_cpu, node_cpu) = (CpuMeter::default(), CpuMeter::default());
         let launcher =
             Launcher { sandbox, scratch: scratch.clone(), grants: Some(grants_file), meter: adapter_cpu.clone() };
+        let idle = Idle::default();
         let pool = |program: Program| {
-            (program.digest, Arc::new(Pool::new(program, launcher.clone(), jobs.min(MOST_PROCESSES_PER_ADAPTER))))
+            (
+                program.digest,
+                Arc::new(Pool::new(program, launcher.clone(), idle.clone(), jobs.min(MOST_PROCESSES_PER_ADAPTER))),
+            )
         };
         Ok(Self {
             pools: inventory.programs.into_iter().map(pool).collect(),

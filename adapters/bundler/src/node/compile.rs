@@ -37,7 +37,7 @@ impl Cache {
     pub(super) async fn compile_node(&self, workshop: &Path) -> io::Result<()> {
         let compilers = self.jobs.min(MOST_COMPILERS);
         let task = self.progress.begin("Building Bitcoin Core 31.99 from source", CPU_TIME / compilers as u32);
-        let (bench, source) = (Bench(workshop.to_owned()), workshop.join("source"));
+        let (bench, source) = (Bench::new(workshop), workshop.join("source"));
         if !source.exists() {
             fetch(&bench, &source).await?;
         }
@@ -47,10 +47,9 @@ impl Cache {
             "cmake",
             &["--build", "build", "--target", "bitcoind", "-j", &compilers.to_string()],
         );
-        let log = bench.log();
         tokio::select! {
             built = bench.run(build) => drop(built?),
-            () = follow(&log, &*task) => {}
+            () = follow(&bench.log, &*task) => {}
         }
         self.keep_node(&fs::read(source.join("build/bin/bitcoind"))?)?;
         remove_folder(workshop)
@@ -58,13 +57,9 @@ impl Cache {
 }
 
 async fn fetch(bench: &Bench, source: &Path) -> io::Result<()> {
-    let project = bench.0.join("fetch");
+    let project = bench.folder.join("fetch");
     remove_folder(&project)?;
-    fs::create_dir_all(&project)?;
-    let manifest = format!(
-        "[workspace]\n[package]\nname = 'fetch'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n[dependencies]\n{CRATE} = '={VERSION}'\n"
-    );
-    fs::write(project.join("Cargo.toml"), manifest)?;
+    Bench::cargo_project(&project, CRATE, &format!("={VERSION}"))?;
     bench.run(bench.command(&project, "cargo", &["vendor", "--respect-source-config"])).await?;
     // Cargo has checked the download against the checksum that it then wrote here.
     if !fs::read_to_string(project.join("Cargo.lock"))?.contains(SHA256) {

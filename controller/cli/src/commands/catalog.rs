@@ -1,6 +1,5 @@
 //! `list`, `self-test` and `docs`: what the binary knows by itself.
 
-use farm_bundler::Source;
 use serde_json::json;
 
 use crate::{
@@ -58,7 +57,7 @@ pub fn docs(page: Page) -> Result<Exit, Failure> {
     terminal::print(&match page {
         Page::Rules => farm_report::rules_page(),
         Page::Findings => {
-            let sources = Source::bundled();
+            let sources = machine::bundled();
             let known = farm_plan::parse_known_failures(
                 farm_fixtures::KNOWN_FAILURES,
                 &machine::catalog(),

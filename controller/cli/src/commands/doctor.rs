@@ -1,6 +1,8 @@
 //! `doctor`. It builds and downloads nothing.
 
-use farm_bundler::{NodeOrigin, Source};
+use std::sync::Arc;
+
+use farm_bundler::{NodeOrigin, Release, Source};
 use farm_fixtures::vectors::PINS;
 use farm_runtime::Sandbox;
 use serde_json::json;
@@ -19,31 +21,53 @@ struct Check {
     state: Result<String, String>,
 }
 
-pub async fn doctor(out: Output, args: &MachineArgs) -> Result<Exit, Failure> {
-    let machine = Machine::new(args)?;
-    let check = |name: &str, required, state| Check { name: name.to_owned(), required, state };
-    let sandbox = Sandbox::enforced().map(|_| "Landlock and seccomp".to_owned()).map_err(|error| error.to_string());
-    let mut checks = vec![
-        check("sandbox", true, sandbox),
-        check("cache", true, machine.cache.check_writable()),
-        check("bitcoin-core", true, node(&machine, args).await),
-        check("vectors", false, vectors(&machine, args)),
-    ];
-    checks.extend(machine.sources.iter().map(|source| check(&source.id, false, adapter(&machine, source))));
+impl Check {
+    fn detail(&self) -> String {
+        farm_report::clean_line(self.state.as_ref().unwrap_or_else(|why| why))
+    }
 
-    let detail = |check: &Check| farm_report::clean_line(check.state.as_ref().unwrap_or_else(|why| why));
-    let line = |check: &Check| {
-        let label = match (check.required, check.state.is_ok()) {
+    fn line(&self) -> String {
+        let label = match (self.required, self.state.is_ok()) {
             (true, true) => "PASS",
             (true, false) => "FAIL",
             (false, true) => "READY",
             (false, false) => "MISS",
         };
-        format!("{label}  {}: {}\n", check.name, detail(check))
-    };
-    let member = |check: &Check| json!({"name": check.name, "ok": check.state.is_ok(), "required": check.required, "detail": detail(check)});
-    out.print(|| checks.iter().map(member).collect(), || checks.iter().map(line).collect::<String>())?;
-    Ok(if checks.iter().any(|check| check.required && check.state.is_err()) { Exit::CouldNotTell } else { Exit::Well })
+        format!("{label}  {}: {}\n", self.name, self.detail())
+    }
+}
+
+pub struct Checks(Vec<Check>);
+
+impl Checks {
+    pub fn text(&self) -> String {
+        self.0.iter().map(Check::line).collect()
+    }
+
+    pub fn exit(&self) -> Exit {
+        if self.0.iter().any(|check| check.required && check.state.is_err()) { Exit::CouldNotTell } else { Exit::Well }
+    }
+}
+
+pub async fn doctor(out: Output, args: &MachineArgs) -> Result<Exit, Failure> {
+    let checks = examine(args).await?;
+    let member = |check: &Check| json!({"name": check.name, "ok": check.state.is_ok(), "required": check.required, "detail": check.detail()});
+    out.print(|| checks.0.iter().map(member).collect(), || checks.text())?;
+    Ok(checks.exit())
+}
+
+pub async fn examine(args: &MachineArgs) -> Result<Checks, Failure> {
+    let machine = Machine::new(args)?;
+    let check = |name: &str, required, state| Check { name: name.to_owned(), required, state };
+    let sandbox = Sandbox::enforced().map(|_| "Landlock and seccomp".to_owned()).map_err(|error| error.to_string());
+    let mut checks = vec![
+        check("sandbox", !args.no_sandbox, sandbox),
+        check("cache", true, machine.cache.check_writable()),
+        check("bitcoin-core", true, node(&machine, args).await),
+        check("vectors", false, vectors(&machine, args)),
+    ];
+    checks.extend(machine.sources.iter().map(|source| check(&source.id, false, adapter(&machine, source))));
+    Ok(Checks(checks))
 }
 
 async fn node(machine: &Machine, args: &MachineArgs) -> Result<String, String> {
@@ -76,9 +100,9 @@ fn vectors(machine: &Machine, args: &MachineArgs) -> Result<String, String> {
     }
 }
 
-fn adapter(machine: &Machine, source: &Source) -> Result<String, String> {
+fn adapter(machine: &Machine, source: &Arc<Source>) -> Result<String, String> {
     let release = &source.manifest.release;
-    match (machine.cache.cached_bundle(source), source.manifest.language.tools_missing()) {
+    match (machine.cache.cached_bundle(&Release::pinned(source)), source.manifest.language.tools_missing()) {
         (Some(built), _) => Ok(format!("{release}, built with {}", built.bundle.runtime)),
         (None, None) => Ok(format!("{release}, not built yet; the first run builds it")),
         (None, Some(missing)) => Err(missing),

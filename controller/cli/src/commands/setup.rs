@@ -1,22 +1,22 @@
 //! `setup`.
 
+use farm_bundler::Release;
 use farm_report::clean_block;
-use farm_runtime::Sandbox;
 use serde_json::json;
 
 use crate::{
     args::MachineArgs,
     exit::{Exit, Failure},
-    machine::{self, Machine},
+    machine::Machine,
     terminal::Output,
 };
 
 pub async fn setup(out: Output, args: &MachineArgs) -> Result<Exit, Failure> {
-    let (machine, sandbox) = (Machine::new(args)?, Sandbox::enforced().map_err(Failure::input)?);
-    let names = machine::library_names(&machine.sources).into_iter().collect();
-    let (libraries, _) = machine.complete(machine.local(args).await?, &names, sandbox).await;
+    let machine = Machine::sandboxed(args)?;
+    let releases: Vec<_> = machine.sources.iter().map(Release::pinned).collect();
+    let (libraries, _) = machine.complete(machine.local(args).await?, &releases, true).await;
     let missing: Vec<_> =
-        libraries.iter().filter_map(|library| Some((&library.name, library.bundle.as_ref().err()?))).collect();
+        libraries.iter().filter_map(|library| Some((&library.name, &library.bundle.as_ref().err()?.reason))).collect();
     out.print(
         || json!({"missing": missing.iter().map(|(name, why)| json!({"library": name, "reason": why})).collect::<Vec<_>>()}),
         || {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use farm_bundler::{Cache, Source};
+use farm_bundler::{Cache, Release, Source};
 use farm_engine::{Catalog, Flow, Libraries, Transport};
 use farm_judge::Psbt;
 use farm_proto::{Answer, Cell, CellResult, Exchange, Label, Order, Request, Target, adapter::Operation};
@@ -89,7 +89,13 @@ pub struct Bench {
 impl Bench {
     pub async fn start() -> Self {
         static CATALOG: LazyLock<Catalog> = LazyLock::new(|| Catalog::new(vec![farm_interop::engine()]));
-        let cache = Cache { root: support::cache(), offline: true, jobs: 2, progress: Box::new(()) };
+        let cache = Cache {
+            root: support::cache(),
+            offline: true,
+            jobs: 2,
+            sandbox: Sandbox::Enforced,
+            progress: Box::new(()),
+        };
         let vectors = cache.local_vectors(std::env::var_os("PSBT_FARM_VECTORS").as_ref().map(AsRef::as_ref)).unwrap();
         let node = cache.local_node(None).await.unwrap().expect("`make test` gets a node");
         let mut order = Order {
@@ -99,7 +105,7 @@ impl Bench {
         };
         let mut programs = Vec::new();
         for source in Source::bundled() {
-            let (library, program) = cache.library(&source, Sandbox::Enforced).await;
+            let (library, program) = cache.library(&Release::pinned(&source.into())).await;
             order.libraries.push(library);
             programs.push(program.unwrap());
         }

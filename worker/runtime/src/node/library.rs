@@ -3,7 +3,7 @@
 use farm_engine::Flow;
 use farm_judge::{Psbt, field};
 use farm_proto::{
-    Answer, BITCOIN_CORE, Bundle, Library, NodeIdentity,
+    Answer, BITCOIN_CORE, Bundle, Library, Missing, NodeIdentity,
     adapter::{Capabilities, Grant, Grants, Operation, Role, ScriptType, feature},
 };
 use serde_json::{Value, json};
@@ -19,7 +19,13 @@ const PARSE_ERROR: &str = "rpc-22";
 /// The library that a node is, or why there is none.
 pub fn core_library(node: Result<&NodeIdentity, String>) -> Library {
     let release = node.as_ref().map_or("unknown", |node| &node.release).to_owned();
-    Library { name: BITCOIN_CORE.into(), release, language: "c++".into(), bundle: node.map(bundle) }
+    Library {
+        name: BITCOIN_CORE.into(),
+        release,
+        language: "c++".into(),
+        pinned: true,
+        bundle: node.map(bundle).map_err(Missing::not_installed),
+    }
 }
 
 fn bundle(node: &NodeIdentity) -> Bundle {
@@ -49,6 +55,7 @@ fn bundle(node: &NodeIdentity) -> Bundle {
         digest: node.digest,
         package: "bitcoind".into(),
         runtime: node.subversion.clone(),
+        dependencies: Vec::new(),
         companions: Vec::new(),
         options: options.map(Into::into).into(),
         capabilities,

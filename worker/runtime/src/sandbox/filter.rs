@@ -8,6 +8,8 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 
+use super::Profile;
+
 /// Stands for the adapter's process id, which is not known until after the fork.
 const OWN_PID: u32 = 0x7fff_fff1;
 
@@ -22,7 +24,7 @@ const DENIED: &[c_long] = &[
     // Any socket: a Unix one would reach the user's Docker or desktop.
     SYS_socket, SYS_connect, SYS_bind,
     // Landlock does not stop changes to the metadata of files that it hides, nor truncation before Linux 6.2.
-    SYS_fchmod, SYS_fchmodat, SYS_FCHMODAT2, SYS_fchown, SYS_fchownat, SYS_utimensat, SYS_truncate, SYS_FILE_SETATTR,
+    SYS_fchown, SYS_fchownat, SYS_truncate, SYS_FILE_SETATTR,
     SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_SETXATTRAT,
     SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr, SYS_REMOVEXATTRAT,
     // Leaving the process group would escape the kill.
@@ -35,9 +37,11 @@ const DENIED: &[c_long] = &[
 ];
 
 #[cfg(target_arch = "x86_64")]
-const DENIED_LEGACY: &[c_long] = &[SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat];
+const DENIED_LEGACY: &[c_long] = &[SYS_chown, SYS_lchown];
 #[cfg(not(target_arch = "x86_64"))]
 const DENIED_LEGACY: &[c_long] = &[];
+
+const MODES_AND_TIMES: &[c_long] = &[SYS_fchmod, SYS_fchmodat, SYS_FCHMODAT2, SYS_utimensat];
 
 /// Their arguments are out of seccomp's sight. Told that they do not exist, runtimes use calls that we can see.
 const ABSENT: &[c_long] = &[SYS_clone3, SYS_openat2, SYS_io_uring_setup, SYS_memfd_create];
@@ -45,7 +49,7 @@ const ABSENT: &[c_long] = &[SYS_clone3, SYS_openat2, SYS_io_uring_setup, SYS_mem
 pub(super) struct Filters([BpfProgram; 3]);
 
 impl Filters {
-    pub fn compile(child_processes: bool) -> Result<Self, BackendError> {
+    pub fn compile(profile: Profile) -> Result<Self, BackendError> {
         let when = |argument, operator, value: c_int| {
             let condition = SeccompCondition::new(argument, SeccompCmpArgLen::Dword, operator, value as u64)?;
             SeccompRule::new(vec![condition]).map(|rule| vec![rule])
@@ -60,7 +64,12 @@ impl Filters {
         denied.insert(SYS_prlimit64, when(0, SeccompCmpOp::Ne, 0)?);
         #[cfg(target_arch = "x86_64")]
         denied.insert(SYS_open, truncates_read_only(1)?);
-        if !child_processes {
+        if profile != Profile::Build {
+            denied.extend(always(MODES_AND_TIMES));
+            #[cfg(target_arch = "x86_64")]
+            denied.extend(always(&[SYS_chmod, SYS_utime, SYS_utimes, SYS_futimesat]));
+        }
+        if profile == Profile::Adapter {
             denied.insert(SYS_clone, masked(0, CLONE_THREAD, 0)?);
             #[cfg(target_arch = "x86_64")]
             denied.extend(always(&[SYS_fork, SYS_vfork]));
