@@ -100,11 +100,11 @@ impl Language {
         })
     }
 
-    /// The releases of `package` that have not been withdrawn.
-    pub(crate) async fn releases(self, bench: &Bench, package: &str) -> io::Result<Vec<String>> {
+    /// The releases of `package` that have not been withdrawn. `named` are those that the user has spelled out.
+    pub(crate) async fn releases(self, bench: &Bench, package: &str, named: &[&str]) -> io::Result<Vec<String>> {
         match self {
             Self::Rust => rust::releases(bench, package).await,
-            Self::Go => go::releases(bench, package).await,
+            Self::Go => go::releases(bench, package, named).await,
             Self::Node => node::releases(bench, package).await,
             Self::Python => python::releases(bench, package).await,
             Self::Java => java::releases(bench, package).await,

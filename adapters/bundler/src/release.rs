@@ -63,7 +63,7 @@ impl Cache {
     /// Refuses a release that does not exist, a range that holds none, and a checkout that cannot be read.
     pub async fn releases(&self, source: &Arc<Source>, wanted: &[Wanted]) -> Result<Vec<Release>, ReleaseError> {
         let (mut releases, listing) = (Vec::new(), tokio::sync::OnceCell::new());
-        let listed = || listing.get_or_try_init(|| self.list(source));
+        let listed = || listing.get_or_try_init(|| self.list(source, wanted));
         let from = |checkout| Release { source: source.clone(), origin: Origin::Checkout(Arc::new(checkout)) };
         let unreadable = |error| ReleaseError::Input(format!("cannot use that checkout of {}: {error}", source.id));
         let language = source.manifest.language;
@@ -99,7 +99,7 @@ impl Cache {
     }
 
     /// What the library's registry has, lowest first.
-    async fn list(&self, source: &Source) -> Result<Vec<String>, ReleaseError> {
+    async fn list(&self, source: &Source, wanted: &[Wanted]) -> Result<Vec<String>, ReleaseError> {
         let manifest = &source.manifest;
         if manifest.oldest.is_none() {
             // A package of its name could be anybody's.
@@ -110,10 +110,16 @@ impl Cache {
                 return Err(io::Error::other(missing));
             }
             let (workshop, _lock) = self.workshop(&format!("{}-releases", source.id)).await?;
-            manifest.language.releases(&Bench::new(&workshop), &manifest.package).await
+            let named = wanted.iter().flat_map(|wanted| match wanted {
+                Wanted::Exact(release) => vec![release.as_str()],
+                Wanted::Range(first, last) => vec![first.as_str(), last],
+                _ => Vec::new(),
+            });
+            manifest.language.releases(&Bench::new(&workshop), &manifest.package, &named.collect::<Vec<_>>()).await
         };
         let mut listed =
             listing.await.map_err(|error| ReleaseError::Registry { library: source.id.clone(), source: error })?;
+        listed.push(manifest.release.clone());
         listed.retain(|release| is_safe_name(release));
         listed.sort_by_cached_key(|release| Version::of(release));
         listed.dedup();

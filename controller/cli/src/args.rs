@@ -133,7 +133,7 @@ pub struct RunOptions {
 
 #[derive(Args)]
 pub struct MachineArgs {
-    /// Add the adapter in this folder to the bundled ones (repeatable)
+    /// Add the adapter in this folder, or use it in place of the bundled one of its name (repeatable)
     #[arg(long = "adapter-dir", value_name = "DIR")]
     pub adapter_dirs: Vec<PathBuf>,
     /// Use this Bitcoin Core binary

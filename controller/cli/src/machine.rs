@@ -48,16 +48,14 @@ impl Machine {
             sandbox: if args.no_sandbox { Sandbox::Off } else { Sandbox::Enforced },
             progress: Box::new(terminal::Stderr),
         };
-        let mut sources = bundled();
+        let (mut sources, mut taken) = (bundled(), HashSet::from([BITCOIN_CORE.to_owned()]));
         for folder in &args.adapter_dirs {
             let source = Source::from_folder(folder).map_err(Failure::input)?;
-            if library_names(&sources).contains(&source.id.as_str()) {
-                return Err(Failure::input(format!(
-                    "there is an adapter called `{}` already; rename {}",
-                    source.id,
-                    folder.display()
-                )));
+            if !taken.insert(source.id.clone()) {
+                let (id, folder) = (&source.id, folder.display());
+                return Err(Failure::input(format!("there is an adapter called `{id}` already; rename {folder}")));
             }
+            sources.retain(|bundled| bundled.id != source.id);
             sources.push(source.into());
         }
         Ok(Self { cache, sources })

@@ -77,7 +77,13 @@ pub async fn prepare(
     let chosen =
         |name: &str, pinned| releases.iter().any(|release| release.source.id == name && release.is_pinned() == pinned);
     selection.libraries.retain(|name| chosen(name, true) || !chosen(name, false));
-    let is_partner = |name: &str| choices.is_empty() || choices.iter().any(|choice| choice.name != name);
+    let is_partner = |name: &str| {
+        let libraries: Vec<_> =
+            choices.iter().map(|choice| choice.name.clone()).filter(|other| other != name).collect();
+        let others = Selection { libraries, ..selection.clone() };
+        let meets = || farm_plan::libraries_needed(&catalog, &others, &names).is_ok_and(|needed| needed.contains(name));
+        choices.is_empty() || !others.libraries.is_empty() && meets()
+    };
     let partners = machine
         .sources
         .iter()

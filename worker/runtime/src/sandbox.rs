@@ -47,8 +47,13 @@ const SYSTEM_READABLE: &[&str] = &[
     "/sys/devices/system/cpu",
 ];
 
-/// Compilers, their headers and their helpers.
-const BUILD_READABLE: &[&str] = &["/usr", "/bin", "/sbin", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/dev/zero"];
+/// Compilers, their headers and their helpers, and the files that pip insists on reading if they exist.
+#[rustfmt::skip]
+const BUILD_READABLE: &[&str] = &[
+    "/usr", "/bin", "/sbin", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/dev/zero",
+    "/etc/os-release", "/etc/lsb-release", "/etc/debian_version",
+    "/etc/mime.types", "/etc/apache2/mime.types", "/etc/httpd/conf/mime.types",
+];
 
 /// What is confined.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,8 +7,14 @@ use crate::{release::Origin, tool::Bench};
 
 const SETTINGS: [(&str, &str); 2] = [("CGO_ENABLED", "0"), ("GOWORK", "off")];
 
-pub(super) async fn releases(bench: &Bench, package: &str) -> io::Result<Vec<String>> {
-    let line = bench.ask(&bench.folder, "go", &["list", "-m", "-versions", package]).await?;
+pub(super) async fn releases(bench: &Bench, package: &str, named: &[&str]) -> io::Result<Vec<String>> {
+    let mut line = bench.ask(&bench.folder, "go", &["list", "-m", "-versions", package]).await?;
+    // A module proxy need not list every release that it serves.
+    for release in named {
+        let query = format!("{package}@v{release}");
+        line +=
+            &bench.ask(&bench.folder, "go", &["list", "-m", "-f", " {{.Version}}", &query]).await.unwrap_or_default();
+    }
     Ok(line.split_whitespace().filter_map(|word| word.strip_prefix('v')).map(str::to_owned).collect())
 }
 

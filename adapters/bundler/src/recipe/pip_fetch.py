@@ -24,6 +24,7 @@ def download(session: Any, link: Any, folder: Path) -> None:
 def main(action: str, subject: str, *requirements: str) -> None:
     command: Any = create_command("download")
     options, names = command.parse_args(["--prefer-binary", *requirements])
+    options.editables = []
     with command.main_context():
         session = command.get_default_session(options)
         # Several libraries run on more Python releases than they declare.
