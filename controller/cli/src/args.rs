@@ -39,6 +39,8 @@ pub enum Command {
     Baseline(RunArgs),
     /// Run again what did not pass in a run, with that run's bundles
     Rerun(commands::RerunArgs),
+    /// Test releases of a library, and list what changes from each to the next
+    Sweep(commands::SweepArgs),
     /// List the scenarios
     List,
     /// List the cells of a run

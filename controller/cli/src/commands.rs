@@ -5,6 +5,7 @@ mod replay;
 mod rerun;
 mod run;
 mod setup;
+mod sweep;
 
 pub use catalog::{docs, list, self_test};
 pub use cells::{cells, show};
@@ -14,6 +15,7 @@ pub use replay::replay;
 pub use rerun::{RerunArgs, rerun};
 pub use run::{baseline, run};
 pub use setup::setup;
+pub use sweep::{SweepArgs, sweep};
 
 use crate::{args::RunName, exit::Failure};
 

@@ -6,6 +6,7 @@ mod embedded;
 mod exit;
 mod machine;
 mod ordering;
+mod streaming;
 mod terminal;
 
 use std::process::ExitCode;
@@ -44,6 +45,7 @@ async fn dispatch(Cli { command, json }: Cli) -> Result<Exit, Failure> {
         Command::Run(args) | Command::Matrix(args) => commands::run(out, args, false).await,
         Command::Baseline(args) => commands::baseline(out, args).await,
         Command::Rerun(args) => commands::rerun(out, args).await,
+        Command::Sweep(args) => commands::sweep(out, args).await,
         Command::List => commands::list(out),
         Command::Cells { run, status } => commands::cells(out, &run, status).await,
         Command::Show { run, cell } => commands::show(out, &run, &cell).await,

@@ -4,10 +4,12 @@ mod cell;
 mod reference;
 mod replay;
 mod summary;
+mod sweep;
 mod text;
 
 pub use cell::{CellStory, cell_json, cell_line};
 pub use reference::{findings_page, rules_page};
 pub use replay::ReplaySummary;
 pub use summary::{Outcome, RunSummary};
+pub use sweep::SweepReport;
 pub use text::{clean_block, clean_line};

@@ -10,4 +10,5 @@ mod planting;
 mod processes;
 mod rules;
 mod support;
+mod sweep_logic;
 mod usage;
