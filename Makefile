@@ -13,6 +13,7 @@ quickstart: build
 
 test: build
 	bin/psbt-farm setup
+	@deploy/install-test-tools.sh
 	@echo "Building and running the tests (about 6 minutes on two cores)"
 	cargo test --release --locked --workspace
 

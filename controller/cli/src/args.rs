@@ -25,6 +25,10 @@ pub struct Cli {
     /// Print one JSON value
     #[arg(long, global = true)]
     pub json: bool,
+
+    /// Reach nothing but the package managers' configured registries, and a store that you name
+    #[arg(long, global = true, env = "PSBT_FARM_OFFLINE", value_parser = FalseyValueParser::new())]
+    pub offline: bool,
 }
 
 #[derive(Subcommand)]
@@ -63,6 +67,8 @@ pub enum Command {
         #[command(flatten)]
         run: RunName,
     },
+    /// Remove old runs from the store, and the bundles that only they used
+    Gc(commands::GcArgs),
     /// Plant faults in PSBTs, and check that the judge catches each
     SelfTest,
     /// Say what is missing on this machine, and the command that gets it
@@ -84,14 +90,14 @@ pub const DEFAULT_ARTIFACTS: &str = "artifacts";
 
 #[derive(Args)]
 pub struct StoreArgs {
-    /// The folder that holds runs
-    #[arg(long, value_name = "DIR", default_value = DEFAULT_ARTIFACTS)]
+    /// Where runs are kept: a folder, or s3://, gs:// or az:// and then BUCKET/PREFIX
+    #[arg(long, value_name = "DIR|URL", default_value = DEFAULT_ARTIFACTS)]
     pub artifacts: PathBuf,
 }
 
 #[derive(Args)]
 pub struct RunName {
-    /// A run's id, `latest`, or the path of a run's folder
+    /// A run's id, `latest`, or the path or URL of a run
     pub run: String,
     #[command(flatten)]
     pub store: StoreArgs,
@@ -147,8 +153,7 @@ pub struct MachineArgs {
     /// Where the node, bundles and vectors are kept [default: ~/.cache/psbt-farm]
     #[arg(long, value_name = "DIR", env = "PSBT_FARM_CACHE")]
     pub cache_dir: Option<PathBuf>,
-    /// Reach nothing but the package managers' configured registries
-    #[arg(long, env = "PSBT_FARM_OFFLINE", value_parser = FalseyValueParser::new())]
+    #[arg(from_global)]
     pub offline: bool,
     /// Let libraries build and run with all of your access to files and the network
     #[arg(long)]

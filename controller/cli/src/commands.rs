@@ -1,6 +1,7 @@
 mod catalog;
 mod cells;
 mod doctor;
+mod gc;
 mod replay;
 mod rerun;
 mod run;
@@ -11,6 +12,7 @@ pub use catalog::{docs, list, self_test};
 pub use cells::{cells, show};
 pub use doctor::doctor;
 use farm_store::StoredRun;
+pub use gc::{GcArgs, gc};
 pub use replay::replay;
 pub use rerun::{RerunArgs, rerun};
 pub use run::{baseline, run};
@@ -20,7 +22,7 @@ pub use sweep::{SweepArgs, sweep};
 use crate::{args::RunName, exit::Failure};
 
 async fn open(name: &RunName) -> Result<StoredRun, Failure> {
-    StoredRun::open(&name.store.artifacts, &name.run).await.map_err(Failure::input)
+    StoredRun::open(&name.store.artifacts, &name.run).await.map_err(crate::storing::failure)
 }
 
 /// What a person would type after a command's name to mean this run.

@@ -6,6 +6,7 @@ mod embedded;
 mod exit;
 mod machine;
 mod ordering;
+mod storing;
 mod streaming;
 mod terminal;
 
@@ -18,6 +19,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
+    if !cli.offline {
+        farm_store::allow_instance_credentials();
+    }
     // A run's files, and the node's cookie, are their owner's alone.
     rustix::process::umask(0o077.into());
     // Dropping the runtime drops every task, and with them every process and temporary folder.
@@ -38,7 +42,7 @@ async fn until_signalled(cli: Cli) -> Result<Exit, Failure> {
     }
 }
 
-async fn dispatch(Cli { command, json }: Cli) -> Result<Exit, Failure> {
+async fn dispatch(Cli { command, json, .. }: Cli) -> Result<Exit, Failure> {
     let out = terminal::Output { json };
     match command {
         Command::Quickstart(args) => commands::run(out, args, true).await,
@@ -50,6 +54,7 @@ async fn dispatch(Cli { command, json }: Cli) -> Result<Exit, Failure> {
         Command::Cells { run, status } => commands::cells(out, &run, status).await,
         Command::Show { run, cell } => commands::show(out, &run, &cell).await,
         Command::Replay { run } => commands::replay(out, &run).await,
+        Command::Gc(args) => commands::gc(out, args).await,
         Command::SelfTest => commands::self_test(out),
         Command::Doctor(args) => commands::doctor(out, &args).await,
         Command::Setup(args) => commands::setup(out, &args).await,

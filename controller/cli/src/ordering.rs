@@ -71,7 +71,7 @@ pub async fn prepare(
     let known_failures = known_failures(options, &catalog, &names)?;
     let local = machine.local(&options.machine).await?;
     let mut releases = machine.releases(choices, local.node.as_ref()).await?;
-    let store = Store::create(&options.store.artifacts).map_err(Failure::input)?;
+    let store = options.store.create().await?;
 
     releases.retain(|release| needed.contains(release.source.id.as_str()));
     let chosen =

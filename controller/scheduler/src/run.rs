@@ -43,7 +43,7 @@ pub(crate) async fn conduct(
     } else {
         ResultCache::default()
     };
-    let mut writer = RunWriter::begin(store, order, shards.clone()).await.map_err(store_failed)?;
+    let writer = RunWriter::begin(store, order, shards.clone()).await.map_err(store_failed)?;
     let (id, work) = (writer.plan.run.clone(), Arc::new(Work { cells, shards, cache }));
     tell(run_event::Event::Started(Started { run: id.clone(), cells: work.cells.len() as u64 }));
 

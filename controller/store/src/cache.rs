@@ -2,33 +2,81 @@
 //!
 //! A reused result is copied, with its evidence, so a run never needs another in order to be replayed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use farm_proto::{Cell, CellResult, Label, Order, Pack, PackBuilder, Status};
+use farm_proto::{Cell, CellResult, Label, Library, Order, Pack, PackBuilder, Selection, Status, library_name};
+use futures::{StreamExt, stream};
 
-use crate::{Store, StoreError, StoredRun};
+use crate::{Store, StoreError, StoredRun, layout};
 
 /// How many of the newest runs are looked at.
-const RUNS_SEARCHED: usize = 50;
+pub(crate) const RUNS_SEARCHED: usize = 50;
+
+const READS_AT_ONCE: usize = 8;
 
 /// Crashes, timeouts and varying answers may be the machine's doing, so they are always tried again.
 const UNSETTLED_RULES: [&str; 2] = ["farm.adapter.responds", "farm.answer.repeats"];
 
-/// Where a result is: a run, its shard, and the place in that shard's pack.
-type Place = (usize, usize, usize);
+/// Where a result is. Narrow, because there is room for one for every cell.
+#[derive(Clone, Copy)]
+struct Place {
+    run: u8,
+    shard: u32,
+    result: u32,
+}
 
 #[derive(Default)]
 pub struct ResultCache {
     runs: Vec<StoredRun>,
     /// By the cell's index in the new run.
-    hits: HashMap<usize, Place>,
+    hits: Vec<Option<Place>>,
 }
 
-/// Whether everything but the libraries is the same. Known failures are no part of a result.
-fn same_setting(left: &Order, right: &Order) -> bool {
+/// Whether `order` could take any result from a run of `earlier`. Known failures are no part of a result.
+pub(crate) fn may_reuse(order: &Order, earlier: &Order) -> bool {
     let node = |order: &Order| order.node.as_ref().map(|node| node.digest);
-    (&left.farm, node(left), &left.vectors, left.share, left.sandboxed)
-        == (&right.farm, node(right), &right.vectors, right.share, right.sandboxed)
+    let overlap = |left: &[String], right: &[String]| {
+        left.is_empty() || right.is_empty() || left.iter().any(|name| right.contains(name))
+    };
+    (&order.farm, node(order), &order.vectors, order.share, order.sandboxed)
+        == (&earlier.farm, node(earlier), &earlier.vectors, earlier.share, earlier.sandboxed)
+        // A confirmation must be a second look, so it and an ordinary run never take each other's results.
+        && order.confirms.is_some() == earlier.confirms.is_some()
+        && overlap(&order.selection.scenarios, &earlier.selection.scenarios)
+        && overlap(&order.selection.categories, &earlier.selection.categories)
+}
+
+/// What an earlier run's plan says of the cells that it can give.
+struct Offer {
+    selection: Selection,
+    named: HashSet<String>,
+    /// The keys of the libraries that are the same in the new run.
+    unchanged: HashSet<String>,
+}
+
+impl Offer {
+    fn new(order: &Order, earlier: &Order) -> Self {
+        let unchanged = order.libraries.iter().filter(|library| earlier.libraries.contains(library));
+        Self {
+            selection: earlier.selection.clone(),
+            named: earlier.selection.cells.iter().cloned().collect(),
+            unchanged: unchanged.map(Library::key).collect(),
+        }
+    }
+
+    fn may_hold(&self, cell: &Cell) -> bool {
+        let Selection { scenarios, libraries, .. } = &self.selection;
+        let is_chosen = |key: &String| libraries.iter().any(|chosen| chosen == key || chosen == library_name(key));
+        (scenarios.is_empty() || scenarios.contains(&cell.scenario))
+            && cell.libraries.iter().all(|library| self.unchanged.contains(library))
+            && (libraries.is_empty() || cell.libraries.iter().any(is_chosen))
+            && (self.named.is_empty() || self.named.contains(&cell.key()) || self.named.contains(&cell.id()))
+    }
+
+    /// One build makes the same cells of the same selection and libraries.
+    fn covers(&self, other: &Self) -> bool {
+        self.selection == other.selection && self.unchanged.is_superset(&other.unchanged)
+    }
 }
 
 fn is_settled(result: &CellResult) -> bool {
@@ -40,55 +88,95 @@ fn is_settled(result: &CellResult) -> bool {
 }
 
 impl ResultCache {
-    /// Finds the cells of `order` that earlier runs have settled. A run that cannot be read is passed over.
+    /// Finds the cells of `order` that earlier runs have settled.
+    ///
+    /// What the newest run of a cell left unsettled is not taken from an older one. So the search ends, with what it
+    /// has, where the store fails or a pack is damaged: what could not be read may have been that newest run.
     pub async fn search(store: &Store, order: &Order, cells: &[Cell]) -> Result<Self, StoreError> {
-        let mut cache = Self::default();
-        let mut wanted: HashMap<&Cell, usize> = cells.iter().zip(0..).collect();
         let mut ids = store.run_ids().await?;
-        // A confirmation must be a second look, so it and an ordinary run never take each other's results.
-        ids.retain(|id| crate::layout::is_run_id(id) == order.confirms.is_none());
-        ids.sort_unstable();
-        for id in ids.iter().rev().take(RUNS_SEARCHED) {
-            let Ok(run) = StoredRun::read(store.run(id)).await else { continue };
-            let unchanged = order.libraries.iter().filter(|library| run.plan.order.libraries.contains(library));
-            let unchanged: Vec<String> = unchanged.map(|library| library.key()).collect();
-            let is_unchanged = |cell: &Cell| cell.libraries.iter().all(|library| unchanged.contains(library));
-            if !same_setting(order, &run.plan.order) || !wanted.keys().any(|cell| is_unchanged(cell)) {
+        ids.retain(|id| layout::is_confirmation(id) == order.confirms.is_some());
+        let newest: Vec<String> = ids.into_iter().rev().take(RUNS_SEARCHED).collect();
+        let open = |id: String| async move { StoredRun::in_store(store, &id).await };
+        // All of them first: a request that is left waiting while packs are read would time out.
+        let runs: Vec<_> = stream::iter(newest).map(open).buffered(READS_AT_ONCE).collect().await;
+
+        let mut cache = Self { runs: Vec::new(), hits: vec![None; cells.len()] };
+        let mut wanted: HashMap<&Cell, usize> = cells.iter().zip(0..).collect();
+        let mut searched: Vec<Offer> = Vec::new();
+        for run in runs {
+            let run = match run {
+                Ok(run) if may_reuse(order, &run.plan.order) => run,
+                Err(StoreError::Failed { .. }) => break,
+                _ => continue,
+            };
+            let offer = Offer::new(order, &run.plan.order);
+            if searched.iter().any(|newer| newer.covers(&offer)) {
                 continue;
             }
-            for shard in run.shards() {
-                for (place, result) in run.results(shard).await.unwrap_or_default().iter().enumerate() {
-                    let cell = result.cell();
-                    // What the newest run left unsettled is not taken from an older one.
-                    if is_unchanged(&cell)
-                        && let Some(index) = wanted.remove(&cell)
-                        && is_settled(result)
-                    {
-                        cache.hits.insert(index, (cache.runs.len(), shard, place));
-                    }
-                }
-            }
+            let taken = cache.take_from(&run, &offer, &mut wanted).await;
             cache.runs.push(run);
+            searched.push(offer);
+            if taken.is_err() || wanted.is_empty() {
+                break;
+            }
         }
         Ok(cache)
     }
 
+    /// Moves the cells that `run` has out of `wanted`. The run must be the next to join `self.runs`.
+    async fn take_from(
+        &mut self,
+        run: &StoredRun,
+        offer: &Offer,
+        wanted: &mut HashMap<&Cell, usize>,
+    ) -> Result<(), StoreError> {
+        let mut hoped_for = wanted.keys().filter(|cell| offer.may_hold(cell)).count();
+        let read = |shard: usize| async move { (shard, run.results(shard).await) };
+        let mut packs = stream::iter(run.shards()).map(read).buffered(READS_AT_ONCE);
+        while hoped_for > 0
+            && let Some((shard, results)) = packs.next().await
+        {
+            for (result, place) in results?.iter().zip(0..) {
+                let cell = result.cell();
+                if offer.may_hold(&cell)
+                    && let Some(index) = wanted.remove(&cell)
+                {
+                    hoped_for -= 1;
+                    let place = Place { run: self.runs.len() as u8, shard: shard as u32, result: place };
+                    self.hits[index] = is_settled(result).then_some(place);
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn has(&self, index: usize) -> bool {
-        self.hits.contains_key(&index)
+        self.place(index).is_some()
+    }
+
+    fn place(&self, index: usize) -> Option<(usize, usize, usize)> {
+        let Place { run, shard, result } = (*self.hits.get(index)?)?;
+        Some((run.into(), shard as usize, result as usize))
     }
 
     /// The pack of the cells at `indexes`: from the cache where it has them, and from `fresh`, in order, where not.
+    ///
+    /// # Errors
+    ///
+    /// An error that is not transient means that an earlier run was removed or damaged after the search. The cells
+    /// then have to be run after all.
     pub async fn complete(&self, indexes: std::ops::Range<usize>, fresh: &Pack) -> Result<Pack, StoreError> {
         let mut packs = BTreeMap::new();
-        for &(run, shard, _) in indexes.clone().filter_map(|index| self.hits.get(&index)) {
+        for index in indexes.clone() {
+            let Some((run, shard, _)) = self.place(index) else { continue };
             if let std::collections::btree_map::Entry::Vacant(entry) = packs.entry((run, shard)) {
                 entry.insert(self.runs[run].pack(shard).await?);
             }
         }
         let (mut builder, mut fresh_places) = (PackBuilder::default(), 0..);
         for index in indexes {
-            let (pack, place, from) = match self.hits.get(&index) {
-                Some(&(run, shard, place)) => (&packs[&(run, shard)], place, Some(&self.runs[run].plan.run)),
+            let (pack, place, from) = match self.place(index) {
+                Some((run, shard, place)) => (&packs[&(run, shard)], place, Some(&self.runs[run].plan.run)),
                 None => (fresh, fresh_places.next().unwrap_or_default(), None),
             };
             let mut result = pack.results[place].clone();

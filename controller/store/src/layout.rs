@@ -1,88 +1,50 @@
-use std::{fs, io, path::Path, sync::Arc};
+//! The names of runs and of their objects.
 
-use farm_proto::FormatError;
-use jiff::Timestamp;
-use object_store::{ObjectStore, local::LocalFileSystem, prefix::PrefixStore};
+use farm_proto::Digest;
+use jiff::{Timestamp, civil::DateTime, tz::Offset};
 
-pub(crate) const CONFIRMATION: &str = ".confirm";
+const ID_TIME: &str = "%Y%m%d%H%M%S";
+const CONFIRMATION: &str = ".confirm";
+pub(crate) const RUNS: &str = "runs";
+pub(crate) const BUNDLES: &str = "bundles";
 pub(crate) const PLAN: &str = "plan";
+pub(crate) const PACKS: &str = "packs";
+pub(crate) const NOTES: &str = "attempts";
+pub(crate) const CANCELLED: &str = "cancelled";
 pub(crate) const MANIFEST: &str = "manifest.json";
+pub(crate) const REPORTS: [&str; 3] = ["report.html", "report.md", "report.json"];
+pub(crate) const PROBE: &str = "psbt-farm-check-";
 
 pub fn pack_path(shard: usize) -> String {
-    format!("packs/{shard:06}")
+    format!("{PACKS}/{shard:06}")
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("cannot use {location} as the store: {source}")]
-    Open { location: String, source: io::Error },
-    #[error("cannot store runs at {0}: this release of psbt-farm keeps them in a folder")]
-    NotAFolder(String),
-    #[error("{location} has no runs; `psbt-farm quickstart` makes one, and --artifacts names another store")]
-    Empty { location: String },
-    #[error("`{name}` is not a run in {location}, nor the folder of one")]
-    NoSuchRun { name: String, location: String },
-    #[error("{object} is missing: the run was interrupted, is still going, or has lost it")]
-    Unfinished { object: String },
-    #[error("{object} is missing")]
-    Missing { object: String },
-    #[error("{object} is damaged: its digest is not the one in the run's manifest")]
-    Changed { object: String },
-    #[error("{object} cannot be read: {source}")]
-    Unreadable { object: String, source: FormatError },
-    #[error("the store failed on {object}: {source}")]
-    Failed { object: String, source: object_store::Error },
+pub(crate) fn shard_of(path: &str) -> Option<usize> {
+    path.rsplit_once('/')?.1.parse().ok().filter(|&shard| pack_path(shard) == path)
 }
 
-/// A store, or the part of it that holds one run.
-#[derive(Clone)]
-pub struct Store {
-    pub(crate) objects: Arc<dyn ObjectStore>,
-    /// For people: where the objects are.
-    pub(crate) location: String,
+pub(crate) fn bundle_path(digest: Digest) -> String {
+    format!("{BUNDLES}/{}", digest.hex())
 }
 
-impl Store {
-    /// Opens the store in a folder, making the folder if need be.
-    pub fn create(folder: &Path) -> Result<Self, StoreError> {
-        refuse_url(folder)?;
-        fs::create_dir_all(folder.join("runs")).map_err(|source| open_error(folder, source))?;
-        Self::open(folder)
-    }
-
-    pub(crate) fn open(folder: &Path) -> Result<Self, StoreError> {
-        let absolute = folder.canonicalize().map_err(|source| open_error(folder, source))?;
-        let objects = LocalFileSystem::new_with_prefix(&absolute).map_err(|error| open_error(folder, error.into()))?;
-        Ok(Self { objects: Arc::new(objects.with_fsync(true)), location: absolute.display().to_string() })
-    }
-
-    pub(crate) fn run(&self, id: &str) -> Self {
-        let prefix = format!("runs/{id}");
-        Self { location: self.describe(&prefix), objects: Arc::new(PrefixStore::new(self.objects.clone(), prefix)) }
-    }
-
-    pub fn run_location(&self, id: &str) -> String {
-        self.run(id).location
-    }
-
-    pub(crate) fn describe(&self, path: &str) -> String {
-        format!("{}/{path}", self.location)
-    }
+pub(crate) fn digest_of(path: &str) -> Option<Digest> {
+    format!("sha256:{}", path.rsplit_once('/')?.1).parse().ok().filter(|&digest| bundle_path(digest) == path)
 }
 
-pub(crate) fn refuse_url(folder: &Path) -> Result<(), StoreError> {
-    let text = folder.to_string_lossy();
-    if text.contains("://") { Err(StoreError::NotAFolder(text.into_owned())) } else { Ok(()) }
-}
-
-fn open_error(folder: &Path, source: io::Error) -> StoreError {
-    StoreError::Open { location: folder.display().to_string(), source }
+pub(crate) fn is_note_name(name: &str) -> bool {
+    name.len() <= 128
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
 /// The UTC second, then eight hex digits. The first three are the millisecond, so that ids sort by start.
-pub(crate) fn new_run_id(start: Timestamp) -> String {
-    let random = uuid::Uuid::new_v4().as_fields().0 >> 12;
-    format!("{}-{:03x}{random:05x}", start.strftime("%Y%m%d%H%M%S"), start.subsec_millisecond())
+pub fn new_run_id() -> String {
+    let (start, random) = (Timestamp::now(), uuid::Uuid::new_v4().as_fields().0 >> 12);
+    format!("{}-{:03x}{random:05x}", start.strftime(ID_TIME), start.subsec_millisecond())
+}
+
+pub(crate) fn start_of(id: &str) -> Option<Timestamp> {
+    Offset::UTC.to_timestamp(DateTime::strptime(ID_TIME, id.split_once('-')?.0).ok()?).ok()
 }
 
 /// The id of the run that repeats the changes that `sweep` found. It is nobody's `latest`.
@@ -90,8 +52,18 @@ pub fn confirmation_id(sweep: &str) -> String {
     format!("{sweep}{CONFIRMATION}")
 }
 
-pub(crate) fn is_run_id(text: &str) -> bool {
-    text.split_once('-').is_some_and(|(time, unique)| {
+/// The id of the sweep that `id` confirms, or else `id` itself.
+pub(crate) fn principal(id: &str) -> &str {
+    id.strip_suffix(CONFIRMATION).unwrap_or(id)
+}
+
+pub(crate) fn is_confirmation(id: &str) -> bool {
+    id.ends_with(CONFIRMATION)
+}
+
+/// Whether `text` has the form of the id of a run, or of its confirmation.
+pub fn is_run_id(text: &str) -> bool {
+    principal(text).split_once('-').is_some_and(|(time, unique)| {
         (time.len(), unique.len()) == (14, 8) && time.bytes().chain(unique.bytes()).all(|byte| byte.is_ascii_hexdigit())
     })
 }

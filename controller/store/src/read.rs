@@ -1,11 +1,11 @@
 use std::path::Path;
 
 use farm_proto::{CellResult, Digest, FormatError, Manifest, Pack, Plan};
-use object_store::ObjectStoreExt;
 
 use crate::{
-    KnownFailures, Store, StoreError,
-    layout::{self, MANIFEST, PLAN},
+    KnownFailures, Store, StoreError, cloud,
+    layout::{self, CANCELLED, MANIFEST, PLAN},
+    runs::LATEST,
 };
 
 /// A finished run. Nothing is read from it without being checked against its manifest.
@@ -16,15 +16,20 @@ pub struct StoredRun {
 }
 
 impl StoredRun {
-    /// Opens `name`: `latest` or a run id in the store at `artifacts`, or the path of a run's folder.
+    /// Opens `name`: `latest` or a run id in the store at `artifacts`, or the path or URL of a run.
     pub async fn open(artifacts: &Path, name: &str) -> Result<Self, StoreError> {
         Self::read(locate(artifacts, name).await?).await
     }
 
-    pub(crate) async fn read(store: Store) -> Result<Self, StoreError> {
-        let manifest = match store.get(MANIFEST).await {
-            Err(StoreError::Missing { object }) => return Err(StoreError::Unfinished { object }),
-            bytes => store.decoded(MANIFEST, Manifest::decode(&bytes?))?,
+    pub async fn in_store(store: &Store, id: &str) -> Result<Self, StoreError> {
+        Self::read(store.run(id)?).await
+    }
+
+    async fn read(store: Store) -> Result<Self, StoreError> {
+        let manifest = match store.find(MANIFEST).await? {
+            Some(bytes) => store.decoded(MANIFEST, Manifest::decode(&bytes))?,
+            None if store.has(CANCELLED).await? => return Err(StoreError::Cancelled { location: store.location }),
+            None => return Err(StoreError::Unfinished { object: store.describe(MANIFEST) }),
         };
         let plan = store.decoded(PLAN, Plan::decode(&store.get_listed(PLAN, &manifest).await?))?;
         Ok(Self { store, manifest, plan })
@@ -55,54 +60,56 @@ impl StoredRun {
         self.store.describe(&layout::pack_path(shard))
     }
 
-    async fn read_pack<T>(&self, shard: usize, decode: fn(&[u8]) -> Result<T, FormatError>) -> Result<T, StoreError> {
+    /// Decodes on another thread, so that packs that are read together use every core.
+    async fn read_pack<T: Send + 'static>(
+        &self,
+        shard: usize,
+        decode: fn(&[u8]) -> Result<T, FormatError>,
+    ) -> Result<T, StoreError> {
         let path = layout::pack_path(shard);
-        self.store.decoded(&path, decode(&self.store.get_listed(&path, &self.manifest).await?))
+        let bytes = self.store.get_listed(&path, &self.manifest).await?;
+        let decoded = tokio::task::spawn_blocking(move || decode(&bytes)).await;
+        self.store.decoded(&path, decoded.map_err(|error| self.store.failed(&path, &error))?)
     }
 }
 
 async fn locate(artifacts: &Path, name: &str) -> Result<Store, StoreError> {
-    layout::refuse_url(artifacts)?;
-    let location = artifacts.display().to_string();
-    let ids = if artifacts.is_dir() { Store::open(artifacts)?.run_ids().await? } else { Vec::new() };
+    let no_such_run = |location| StoreError::NoSuchRun { name: name.to_owned(), location };
+    if cloud::is_url(name) {
+        let run = Store::open(Path::new(name))?;
+        return if run.holds_a_run().await? {
+            Ok(run)
+        } else {
+            Err(StoreError::Missing { object: run.describe(PLAN) })
+        };
+    }
     let folder = Path::new(name);
-    match ids.iter().filter(|id| name == "latest" && layout::is_run_id(id) || name == *id).max() {
-        Some(id) => Ok(Store::open(artifacts)?.run(id)),
-        None if name == "latest" => Err(StoreError::Empty { location }),
-        None if [PLAN, MANIFEST].iter().any(|object| folder.join(object).is_file()) => Store::open(folder),
-        None => Err(StoreError::NoSuchRun { name: name.to_owned(), location }),
+    let is_run_folder = [PLAN, MANIFEST].iter().any(|object| folder.join(object).is_file());
+    if is_run_folder && name != LATEST && !layout::is_run_id(name) {
+        return Store::open(folder);
+    }
+    let stored = async {
+        let store = Store::open(artifacts)?;
+        store.run(&store.resolve(name).await?)
+    };
+    match stored.await {
+        Err(StoreError::Empty { location } | StoreError::NoSuchRun { location, .. }) if name != LATEST => {
+            if is_run_folder {
+                Store::open(folder)
+            } else {
+                Err(no_such_run(location))
+            }
+        }
+        stored => stored,
     }
 }
 
 impl Store {
-    pub(crate) async fn run_ids(&self) -> Result<Vec<String>, StoreError> {
-        let listing = self.objects.list_with_delimiter(Some(&"runs".into())).await;
-        let listing = listing.map_err(|source| StoreError::Failed { object: self.describe("runs"), source })?;
-        let names = listing.common_prefixes.iter().filter_map(|prefix| prefix.filename());
-        Ok(names
-            .filter(|name| layout::is_run_id(name.strip_suffix(layout::CONFIRMATION).unwrap_or(name)))
-            .map(str::to_owned)
-            .collect())
-    }
-
-    async fn get(&self, path: &str) -> Result<Vec<u8>, StoreError> {
-        let object = self.describe(path);
-        match async { self.objects.get(&path.into()).await?.bytes().await }.await {
-            Ok(bytes) => Ok(bytes.into()),
-            Err(object_store::Error::NotFound { .. }) => Err(StoreError::Missing { object }),
-            Err(source) => Err(StoreError::Failed { object, source }),
-        }
-    }
-
     async fn get_listed(&self, path: &str, manifest: &Manifest) -> Result<Vec<u8>, StoreError> {
         let bytes = self.get(path).await?;
         match manifest.objects.get(path) == Some(&Digest::of(&bytes)) {
             true => Ok(bytes),
             false => Err(StoreError::Changed { object: self.describe(path) }),
         }
-    }
-
-    fn decoded<T>(&self, path: &str, decoded: Result<T, FormatError>) -> Result<T, StoreError> {
-        decoded.map_err(|source| StoreError::Unreadable { object: self.describe(path), source })
     }
 }

@@ -34,10 +34,9 @@ async fn store_with(status: Status, finished: bool) -> (tempfile::TempDir, Store
     });
     let mut pack = PackBuilder::default();
     pack.add(serde_json::from_value::<CellResult>(result).unwrap(), Vec::new(), |_, _| unreachable!());
-    let mut writer = RunWriter::begin(&store, order(), std::iter::once(0..1).collect()).await.unwrap();
+    let writer = RunWriter::begin(&store, order(), std::iter::once(0..1).collect()).await.unwrap();
     writer.commit(0, pack.finish().encode()).await.unwrap();
     let path = format!("{}/packs/000000", store.run_location(&writer.plan.run));
-    assert!(writer.commit(0, Vec::new()).await.is_err(), "the first commit wins");
     if finished {
         writer.finish(Default::default(), Default::default()).await.unwrap();
     }

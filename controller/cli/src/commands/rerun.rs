@@ -6,7 +6,7 @@ use clap::Args;
 use farm_bundler::Release;
 use farm_proto::{BITCOIN_CORE, Cell, Counts, Library, Order, Seconds, Selection, Status, Version};
 use farm_runtime::Program;
-use farm_store::{Store, StoredRun};
+use farm_store::StoredRun;
 use serde_json::json;
 
 use crate::{
@@ -61,7 +61,7 @@ pub async fn rerun(out: Output, args: RerunArgs) -> Result<Exit, Failure> {
     }
     machine::sort(&mut libraries);
 
-    let store = Store::create(&args.run.store.artifacts).map_err(Failure::input)?;
+    let store = args.run.store.create().await?;
     let prepared = Prepared { catalog: Arc::new(machine::catalog()), machine, inventory, store };
     let selection = Selection {
         libraries: libraries.iter().map(Library::key).collect(),

@@ -9,6 +9,8 @@ mod main_job;
 mod planting;
 mod processes;
 mod rules;
+mod s3;
+mod stores;
 mod support;
 mod sweep_logic;
 mod usage;

@@ -31,7 +31,7 @@ fn bad_input_is_refused_before_anything_starts() {
         ("run --vectors vectors", "bip-0174.mediawiki is not the file"),
         ("run --vectors tmp", "has no `bips` folder"),
         ("run --adapter-dir tmp", "tmp/adapter.toml"),
-        ("run --artifacts s3://bucket", "keeps them in a folder"),
+        ("run --artifacts ftp://bucket", "starts with s3://, gs:// or az://"),
         ("run --jobs 0", "--jobs"),
         ("cells latest", "has no runs"),
         ("cells latest --status good", "the statuses are"),
