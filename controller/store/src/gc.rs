@@ -39,7 +39,8 @@ impl Store {
                 collected.kept.push((run.id.clone(), reason));
                 kept.push(run);
             } else {
-                collected.runs.push(run.id.clone());
+                // A folder with nothing of ours in it is tidied, but is no run.
+                collected.runs.extend(run.objects.first().map(|_| run.id.clone()));
                 collected.bytes += run.objects.iter().map(|object| object.bytes).sum::<u64>();
                 doomed.push(run);
             }

@@ -190,7 +190,8 @@ impl Store {
             Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => false,
             Err(error) => return Err(self.failed(path, &error)),
         };
-        self.sync_folders(path).await?;
+        // A put that wrote has synced the object's own folder. One that lost may have lost to a put that has not yet.
+        self.sync_folders(path, usize::from(written)).await?;
         Ok(written)
     }
 
@@ -204,7 +205,7 @@ impl Store {
         {
             self.if_present(first, outcome)?;
         }
-        self.sync_folders(first).await
+        self.sync_folders(first, 0).await
     }
 
     /// A store may refuse a put for the sake of another that then fails.
@@ -218,12 +219,16 @@ impl Store {
         StoreError::failed(if path.starts_with(PROBE) { self.location.clone() } else { self.describe(path) }, error)
     }
 
-    /// object_store syncs the folders that it makes itself, but not those that a concurrent writer has just made.
-    async fn sync_folders(&self, path: &str) -> Result<(), StoreError> {
+    /// Syncs the folders above `path`, from the nearest up. object_store syncs those that it makes itself, but not
+    /// those that a concurrent writer has just made.
+    async fn sync_folders(&self, path: &str, already_synced: usize) -> Result<(), StoreError> {
         let Some(root) = self.root.clone() else { return Ok(()) };
         let file = root.join(&self.prefix).join(path);
         let synced = tokio::task::spawn_blocking(move || {
-            file.ancestors().skip(1).take_while(|folder| folder.starts_with(&root)).try_for_each(sync_folder)
+            file.ancestors()
+                .skip(1 + already_synced)
+                .take_while(|folder| folder.starts_with(&root))
+                .try_for_each(sync_folder)
         });
         synced.await.unwrap_or_else(|error| Err(error.into())).map_err(|error| self.failed(path, &error))
     }
