@@ -45,6 +45,10 @@ pub enum Command {
     Rerun(commands::RerunArgs),
     /// Test releases of a library, and list what changes from each to the next
     Sweep(commands::SweepArgs),
+    /// List what changed between two runs
+    Compare(commands::CompareArgs),
+    /// Compare each of a series of runs with the one before
+    History(commands::HistoryArgs),
     /// List the scenarios
     List,
     /// List the cells of a run

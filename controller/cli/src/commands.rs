@@ -1,7 +1,9 @@
 mod catalog;
 mod cells;
+mod compare;
 mod doctor;
 mod gc;
+mod history;
 mod replay;
 mod rerun;
 mod run;
@@ -10,9 +12,11 @@ mod sweep;
 
 pub use catalog::{docs, list, self_test};
 pub use cells::{cells, show};
+pub use compare::{CompareArgs, compare};
 pub use doctor::doctor;
 use farm_store::StoredRun;
 pub use gc::{GcArgs, gc};
+pub use history::{HistoryArgs, history};
 pub use replay::replay;
 pub use rerun::{RerunArgs, rerun};
 pub use run::{baseline, run};

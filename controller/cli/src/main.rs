@@ -50,6 +50,8 @@ async fn dispatch(Cli { command, json, .. }: Cli) -> Result<Exit, Failure> {
         Command::Baseline(args) => commands::baseline(out, args).await,
         Command::Rerun(args) => commands::rerun(out, args).await,
         Command::Sweep(args) => commands::sweep(out, args).await,
+        Command::Compare(args) => commands::compare(out, args).await,
+        Command::History(args) => commands::history(out, args).await,
         Command::List => commands::list(out),
         Command::Cells { run, status } => commands::cells(out, &run, status).await,
         Command::Show { run, cell } => commands::show(out, &run, &cell).await,

@@ -4,13 +4,14 @@ use farm_proto::Status;
 use serde::{Deserialize, Serialize};
 
 /// The most pressing first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     Regression,
     Improvement,
     /// The farm could not tell on one side.
     Unknown,
+    #[default]
     Neutral,
 }
 
@@ -47,13 +48,13 @@ pub struct Signals {
 }
 
 impl Signals {
-    pub fn add(&mut self, direction: Direction, changes: u64) {
+    pub fn add(&mut self, direction: Direction) {
         *match direction {
             Direction::Regression => &mut self.regressions,
             Direction::Improvement => &mut self.improvements,
             Direction::Unknown => &mut self.unknown,
             Direction::Neutral => &mut self.neutral,
-        } += changes;
+        } += 1;
     }
 
     pub fn classification(self) -> Classification {
@@ -70,7 +71,7 @@ impl Signals {
 impl FromIterator<Direction> for Signals {
     fn from_iter<I: IntoIterator<Item = Direction>>(directions: I) -> Self {
         let mut signals = Self::default();
-        directions.into_iter().for_each(|direction| signals.add(direction, 1));
+        directions.into_iter().for_each(|direction| signals.add(direction));
         signals
     }
 }

@@ -6,6 +6,7 @@ mod behaviour;
 mod direction;
 mod packs;
 mod rules;
+pub mod runs;
 pub mod sweep;
 
 pub use behaviour::Behaviour;

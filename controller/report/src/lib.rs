@@ -1,6 +1,8 @@
 //! Views of runs and cells. Whatever came from an adapter stays text, and no view holds a PSBT.
 
 mod cell;
+mod comparison;
+mod history;
 mod reference;
 mod replay;
 mod summary;
@@ -8,6 +10,8 @@ mod sweep;
 mod text;
 
 pub use cell::{CellStory, cell_json, cell_line};
+pub use comparison::ComparisonReport;
+pub use history::HistoryReport;
 pub use reference::{findings_page, rules_page};
 pub use replay::ReplaySummary;
 pub use summary::{Outcome, RunSummary};

@@ -3,6 +3,7 @@
 mod behaviours;
 mod cache;
 mod catalog;
+mod compare;
 mod faulty_adapters;
 mod kits;
 mod main_job;
@@ -13,4 +14,5 @@ mod s3;
 mod stores;
 mod support;
 mod sweep_logic;
+mod tiny;
 mod usage;

@@ -1,0 +1,47 @@
+//! `compare`.
+
+use clap::Args;
+use farm_compare::runs::{CompareError, Comparison, Side};
+use farm_report::{ComparisonReport, Outcome};
+use farm_store::StoredRun;
+
+use crate::{
+    args::StoreArgs,
+    exit::{Exit, Failure},
+    streaming,
+    terminal::Output,
+};
+
+#[derive(Args)]
+pub struct CompareArgs {
+    /// The earlier run: its id, `latest`, or where it is
+    base: String,
+    /// The later run
+    head: String,
+    /// Exit 1 only for a regression, and not for every change
+    #[arg(long)]
+    fail_on_regression: bool,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+pub async fn compare(out: Output, args: CompareArgs) -> Result<Exit, Failure> {
+    let (base, head) = (side(&args.store, &args.base).await?, side(&args.store, &args.head).await?);
+    let comparison = compared(&base, &head, out.json).await?;
+    let report = ComparisonReport(&comparison);
+    streaming::print(|to| if out.json { streaming::json(to, &report) } else { report.write_text(to) })?;
+    let fails = if args.fail_on_regression { comparison.signals.regressions > 0 } else { report.changed() };
+    Ok(if fails { Exit::LibraryFailed } else { Exit::Well })
+}
+
+pub(super) async fn side(store: &StoreArgs, name: &str) -> Result<Side, Failure> {
+    let run = StoredRun::open(&store.artifacts, name).await.map_err(Failure::input)?;
+    Ok(Side { outcome: Outcome::of(&run.manifest.tally, &run.plan.order).name(), run: run.into() })
+}
+
+pub(super) async fn compared(base: &Side, head: &Side, with_facts: bool) -> Result<Comparison, Failure> {
+    Comparison::of(base, head, with_facts).await.map_err(|error| match error {
+        CompareError::Run(_) => Failure::input(error),
+        CompareError::Spool(_) => Failure::farm(error),
+    })
+}
