@@ -60,12 +60,17 @@ pub enum Command {
         status: Option<Status>,
     },
     /// Show one cell: its findings, each step with the adapter's stderr, and its checkpoints
-    Show {
-        #[command(flatten)]
-        run: RunName,
-        /// A cell's id, as `cells` lists it
-        cell: String,
-    },
+    Show(commands::ShowArgs),
+    /// Write or update a known-failures file, so that a run passes with it
+    KnownFailures(commands::KnownFailuresArgs),
+    /// Put your own PSBT through every library: who takes it, who rejects it, and who changes it
+    Check(commands::CheckArgs),
+    /// Show a PSBT's fields by their BIP names
+    #[command(override_usage = "psbt-farm inspect [--json] [FILE]")]
+    Inspect(commands::PsbtArgs),
+    /// Show the fields in which two PSBTs differ
+    #[command(override_usage = "psbt-farm diff [--json] FILE FILE")]
+    Diff(commands::PsbtArgs),
     /// Verify a stored run and judge it again, with no adapter or node
     Replay {
         #[command(flatten)]

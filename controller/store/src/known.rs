@@ -1,6 +1,11 @@
 //! Applies known failures to results. They are applied on reading, so a pack holds only what happened.
 
+mod observed;
+mod revision;
+
 use farm_proto::{CellResult, Finding, KnownFailure, Label, Stale, Status, Version, library_name};
+pub use observed::Observed;
+pub use revision::{Amendment, Revision};
 use wildmatch::WildMatch;
 
 /// The rule of the note that says which entry covers a violation.
@@ -48,19 +53,9 @@ impl<'a> KnownFailures<'a> {
     /// The entries whose example this cell is, and which it no longer shows.
     pub(crate) fn stale(self, result: &CellResult) -> Vec<Stale> {
         let mut stale = Vec::new();
-        // A cell that did not run, or that another library ended, has tested nothing.
-        let tested = |library: &String| match result.status {
-            Status::Passed => true,
-            Status::Failed => result.violations().any(|finding| finding.library == *library),
-            _ => false,
-        };
-        // A checkout that mends a failure is no reason to change the file: the release still has it.
-        let is_published = |library: &&String| !Version::of_key(library).is_checkout();
-        for library in result.libraries.iter().filter(|library| tested(library)).filter(is_published) {
+        for library in result.libraries.iter().filter(|library| tests(result, library) && can_go_stale(library)) {
             for entry in self.0.iter().filter(|entry| entry.names(library)) {
-                let shown =
-                    || result.violations().any(|finding| finding.library == *library && covers(entry, result, finding));
-                if entry.example.replace("{library}", library_name(library)) == result.id && !shown() {
+                if example(entry, library) == result.id && !shows(result, entry, library) {
                     stale.push(Stale { id: entry.id.clone(), library: library.clone(), cell: result.id.clone() });
                 }
             }
@@ -69,11 +64,37 @@ impl<'a> KnownFailures<'a> {
     }
 }
 
+/// A cell that did not run, or that another library ended, has tested nothing.
+fn tests(result: &CellResult, library: &str) -> bool {
+    match result.status {
+        Status::Passed => true,
+        Status::Failed => result.violations().any(|finding| finding.library == library),
+        _ => false,
+    }
+}
+
+/// A checkout that mends a failure is no reason to change the file: the release still has it.
+fn can_go_stale(library: &str) -> bool {
+    !Version::of_key(library).is_checkout()
+}
+
+fn example(entry: &KnownFailure, library: &str) -> String {
+    entry.example.replace("{library}", library_name(library))
+}
+
+fn shows(result: &CellResult, entry: &KnownFailure, library: &str) -> bool {
+    result.violations().any(|finding| finding.library == library && covers(entry, result, finding))
+}
+
 fn covers(entry: &KnownFailure, result: &CellResult, finding: &Finding) -> bool {
+    entry.names(&finding.library) && describes(entry, result, finding)
+}
+
+/// Whether all of the entry fits, but for its libraries.
+fn describes(entry: &KnownFailure, result: &CellResult, finding: &Finding) -> bool {
     let any_or_none = |list: &[String], fits: &dyn Fn(&String) -> bool| list.is_empty() || list.iter().any(fits);
     entry.rules.contains(&finding.rule)
         && entry.operations.contains(&finding.operation)
-        && entry.names(&finding.library)
         && finding.field.as_ref().is_none_or(|field| entry.fields.contains(field))
         && any_or_none(&entry.messages, &|message| finding.summary.contains(message))
         && any_or_none(&entry.cases, &|pattern| {

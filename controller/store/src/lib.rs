@@ -26,7 +26,7 @@ pub use cache::ResultCache;
 pub use cloud::allow_instance_credentials;
 pub use error::StoreError;
 pub use gc::{Collected, Reason, Retention};
-pub use known::KnownFailures;
+pub use known::{Amendment, KnownFailures, Observed, Revision};
 pub use layout::{confirmation_id, is_run_id, new_run_id, pack_path};
 pub use objects::{Commit, MAX_OBJECT_BYTES, Store};
 pub use read::StoredRun;

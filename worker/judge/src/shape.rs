@@ -42,7 +42,7 @@ pub(crate) enum Shape {
 }
 
 impl Shape {
-    fn fits(self, bytes: &[u8]) -> bool {
+    pub(crate) fn fits(self, bytes: &[u8]) -> bool {
         let as_u32 = || bytes.try_into().ok().map(u32::from_le_bytes);
         match self {
             Self::Any => true,

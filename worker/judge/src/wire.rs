@@ -14,7 +14,7 @@ use crate::{
     shape, transaction,
 };
 
-const MAGIC: &[u8] = b"psbt\xff";
+pub(crate) const MAGIC: &[u8] = b"psbt\xff";
 
 /// The largest PSBT that is read, and the most maps and entries per map in it.
 const MAX_BYTES: usize = 4 << 20;
@@ -126,7 +126,7 @@ pub enum Malformed {
     #[error("it ends inside {location}, at byte {offset}")]
     Truncated { location: Location, offset: usize },
     #[error("{location} has a number that is not minimally encoded, at byte {offset}")]
-    NonMinimal { location: Location, offset: usize },
+    NonMinimal { location: Location, offset: usize, is_key_type: bool },
     #[error("{location} repeats a key of {field}")]
     DuplicateKey { location: Location, field: Field },
     #[error("{0} bytes follow its last map")]
@@ -150,23 +150,37 @@ impl Psbt {
     ///
     /// Returns the first thing that makes it invalid.
     pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
+        let (psbt, problem) = Self::salvage(bytes);
+        problem.map_or(Ok(psbt), Err)
+    }
+
+    /// Every entry that can be read, and the first thing that makes it invalid.
+    pub fn salvage(bytes: &[u8]) -> (Self, Option<Malformed>) {
+        let mut psbt = Self::default();
+        let problem = psbt.read(bytes).err();
+        (psbt, problem)
+    }
+
+    fn read(&mut self, bytes: &[u8]) -> Result<(), Malformed> {
         if bytes.len() > MAX_BYTES {
             return Err(Malformed::TooLarge("4 MiB in all"));
         }
         let mut reader = Reader { rest: bytes.strip_prefix(MAGIC).ok_or(Malformed::Magic)?, length: bytes.len() };
-        let global = reader.map(Location::GLOBAL)?;
-        let (inputs, outputs) = transaction::map_counts(&global)?;
+        reader.fill(&mut self.global, Location::GLOBAL)?;
+        let (inputs, outputs) = transaction::map_counts(&self.global)?;
         if inputs.saturating_add(outputs) >= MAX_COUNT {
             return Err(Malformed::TooLarge("10,000 maps"));
         }
-        let inputs = (0..inputs).map(|index| reader.map(Location::input(index))).collect::<Result<_, _>>()?;
-        let outputs = (0..outputs).map(|index| reader.map(Location::output(index))).collect::<Result<_, _>>()?;
+        for index in 0..inputs {
+            reader.fill(self.inputs.push_mut(Map::default()), Location::input(index))?;
+        }
+        for index in 0..outputs {
+            reader.fill(self.outputs.push_mut(Map::default()), Location::output(index))?;
+        }
         if !reader.rest.is_empty() {
             return Err(Malformed::TrailingBytes(reader.rest.len()));
         }
-        let psbt = Self { global, inputs, outputs };
-        shape::check(&psbt)?;
-        Ok(psbt)
+        shape::check(self)
     }
 
     /// # Errors
@@ -259,17 +273,16 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn map(&mut self, location: Location) -> Result<Map, Malformed> {
-        let mut entries = Vec::new();
+    fn fill(&mut self, Map(entries): &mut Map, location: Location) -> Result<(), Malformed> {
         let mut keys = HashSet::new();
         loop {
             let offset = self.offset();
             let key = self.prefixed(location)?;
             if key.is_empty() {
-                return Ok(Map(entries));
+                return Ok(());
             }
             let mut key_data = key;
-            let key_type = number(&mut key_data, location, offset)?;
+            let key_type = number(&mut key_data, location, offset, true)?;
             if !keys.insert(key) {
                 return Err(Malformed::DuplicateKey { location, field: Field { scope: location.scope, key_type } });
             }
@@ -282,7 +295,7 @@ impl<'a> Reader<'a> {
 
     fn prefixed(&mut self, location: Location) -> Result<&'a [u8], Malformed> {
         let offset = self.offset();
-        let length = usize::try_from(number(&mut self.rest, location, offset)?).unwrap_or(usize::MAX);
+        let length = usize::try_from(number(&mut self.rest, location, offset, false)?).unwrap_or(usize::MAX);
         self.rest.split_off(..length).ok_or(Malformed::Truncated { location, offset })
     }
 
@@ -291,9 +304,9 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn number(rest: &mut &[u8], location: Location, offset: usize) -> Result<u64, Malformed> {
+fn number(rest: &mut &[u8], location: Location, offset: usize, is_key_type: bool) -> Result<u64, Malformed> {
     VarInt::consensus_decode(rest).map(|number| number.0).map_err(|error| match error {
-        encode::Error::NonMinimalVarInt => Malformed::NonMinimal { location, offset },
+        encode::Error::NonMinimalVarInt => Malformed::NonMinimal { location, offset, is_key_type },
         _ => Malformed::Truncated { location, offset },
     })
 }
