@@ -11,8 +11,7 @@ use crate::{checkout::files_in, release::Origin, tool::Bench};
 
 pub(super) const FETCHER: &str = include_str!("pip_fetch.py");
 
-/// Several libraries run on more Python releases than they declare; the control case shows whether this one does.
-const INSTALL: [&str; 6] = ["-m", "pip", "install", "--only-binary=:all:", "--no-compile", "--ignore-requires-python"];
+const INSTALL: [&str; 5] = ["-m", "pip", "install", "--only-binary=:all:", "--no-compile"];
 
 pub(super) async fn releases(bench: &Bench, package: &str) -> io::Result<Vec<String>> {
     let line = bench.ask(&bench.folder, "python3", &["-c", FETCHER, "list", package]).await?;
@@ -58,7 +57,9 @@ pub(super) async fn build(site: &Site<'_>, launch: &Launch) -> io::Result<Vec<St
             vec![project.with_file_name("")]
         }
     };
-    let mut wheels = vec!["--no-deps".to_owned(), "--no-index".to_owned()];
+    // Several libraries run on more Python releases than they declare; the control case shows whether this one does.
+    // Where pip chooses the release it must heed the declaration, or it would take one that is too new.
+    let mut wheels = ["--no-deps", "--no-index", "--ignore-requires-python"].map(str::to_owned).to_vec();
     for source in &sources {
         wheels.push(wheel_of(site, launch, source).await?.display().to_string());
     }
