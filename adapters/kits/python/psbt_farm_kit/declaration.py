@@ -48,7 +48,7 @@ class Adapter(Generic[Psbt]):
     """The installed distribution whose version is reported."""
     psbt_versions: Sequence[int]
     script_types: Mapping[str, Sequence[str]]
-    """By operation."""
+    """By operation. Those of an operation that has no call are not claimed."""
     features: Sequence[str] = ()
     panics: tuple[type[Exception], ...] = ()
     """The exceptions by which a binding reports a panic in its native code."""
@@ -82,12 +82,17 @@ class Adapter(Generic[Psbt]):
 
     def capabilities(self) -> dict[str, object]:
         operations = self.operations()
-        claimed = {name for names in self.script_types.values() for name in names}
+        script_types = {
+            operation: names
+            for operation, names in self.script_types.items()
+            if operation in operations
+        }
+        claimed = {name for names in script_types.values() for name in names}
         return {
             "operations": operations,
             "roles": list(dict.fromkeys(_ROLES[name] for name in operations if name in _ROLES)),
             "psbtVersions": self.psbt_versions,
             "scriptTypes": [name for name in ALL_SCRIPT_TYPES if name in claimed],
-            "operationScriptTypes": self.script_types,
+            "operationScriptTypes": script_types,
             "features": [*_KIT_FEATURES, *self.features],
         }
