@@ -49,10 +49,17 @@ def finalize(psbt: Psbt) -> Psbt:
     return psbt
 
 
+def is_input_finalized(psbt: Psbt, index: int) -> bool:
+    if hasattr(wally, "psbt_is_input_finalized"):  # from 0.9.2
+        return bool(wally.psbt_is_input_finalized(psbt, index))
+    has_witness = wally.psbt_get_input_final_witness_alloc(psbt, index) is not None
+    return has_witness or wally.psbt_get_input_final_scriptsig_len(psbt, index) > 0
+
+
 def finalize_inputs(psbt: Psbt, indexes: list[int]) -> Psbt:
     for index in indexes:
         wally.psbt_finalize_input(psbt, index, NO_FLAGS)
-        if not wally.psbt_is_input_finalized(psbt, index):
+        if not is_input_finalized(psbt, index):
             raise LibraryFailure(f"psbt_is_input_finalized is false for input {index}")
     return psbt
 
