@@ -1,7 +1,11 @@
 /** @import { Adapter, ScriptType } from "./types.js" */
 
 /** @type {readonly ScriptType[]} */
-export const ALL_SCRIPT_TYPES = ["p2pkh", "p2wpkh", "p2sh-p2wpkh", "p2sh-p2wsh", "p2wsh", "p2tr-keypath", "p2tr-scriptpath"];
+export const ECDSA_SCRIPT_TYPES = ["p2pkh", "p2wpkh", "p2sh-p2wpkh", "p2sh-p2wsh", "p2wsh"];
+/** @type {readonly ScriptType[]} */
+export const ALL_SCRIPT_TYPES = [...ECDSA_SCRIPT_TYPES, "p2tr-keypath", "p2tr-scriptpath"];
+
+const SPENDING = ["sign", "finalize", "finalize-inputs"];
 
 /** @param {Record<string, unknown>} claims */
 function held(claims) {
@@ -15,7 +19,7 @@ function held(claims) {
  * @param {string[]} operations all but `hello`
  */
 export function capabilitiesOf(adapter, operations) {
-  const { construct, scriptTypes } = adapter;
+  const { construct, scriptTypes, spendableScriptTypes = scriptTypes } = adapter;
   const derivedFeatures = held({
     "farm-fixtures-v1": true,
     "fixture-commitment-sha256": true,
@@ -41,7 +45,9 @@ export function capabilitiesOf(adapter, operations) {
     psbtVersions: adapter.psbtVersions,
     scriptTypes,
     operationScriptTypes: Object.fromEntries(
-      operations.filter((name) => name !== "native-parse").map((name) => [name, scriptTypes]),
+      operations
+        .filter((name) => name !== "native-parse")
+        .map((name) => [name, SPENDING.includes(name) ? spendableScriptTypes : scriptTypes]),
     ),
     features: [...new Set([...derivedFeatures, ...(adapter.features ?? [])])],
   };

@@ -1,6 +1,6 @@
 import { parse, serialize } from "./codec.mjs";
 import { amount, closed, flag, hex, int32, oneOf, optional, text, txid, uint32 } from "./payload.mjs";
-import { askLibrary, Refusal, unsupported } from "./refusal.mjs";
+import { adapterFault, askLibrary, Refusal, unsupported } from "./refusal.mjs";
 
 /** @import { Adapter, Checked, Constructor, Field, Json, Operation } from "./types.js" */
 
@@ -44,8 +44,12 @@ export function constructOperation(adapter, construct) {
    * @param {Psbt} psbt
    */
   const locktimeOf = (psbt) => {
+    if (!construct.locktime) return undefined;
     try {
-      return askLibrary(FAILED, () => construct.locktime?.(psbt));
+      const locktime = askLibrary(FAILED, () => construct.locktime?.(psbt));
+      // A getter that a release has renamed reads as undefined, and throws nothing.
+      if (locktime === undefined) throw adapterFault("the library's locktime is undefined");
+      return locktime;
     } catch (error) {
       if (error instanceof Refusal && error.errorClass === FAILED) return undefined;
       throw error;

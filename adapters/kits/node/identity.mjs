@@ -12,6 +12,14 @@ export function installedVersion(adapterUrl, packageName) {
   return JSON.parse(readFileSync(new URL(`${folder}/package.json`, adapterUrl), "utf8")).version;
 }
 
+/**
+ * @param {string} version
+ * @param {string} release
+ */
+export function isBefore(version, release) {
+  return version.localeCompare(release, "en", { numeric: true }) < 0;
+}
+
 /** @param {{name: string, version: string}} adapter */
 export function implementationOf({ name, version }) {
   return {

@@ -3,7 +3,7 @@
 import "./web-crypto.mjs";
 
 export { serve } from "./serve.mjs";
-export { ALL_SCRIPT_TYPES } from "./capabilities.mjs";
-export { installedVersion } from "./identity.mjs";
+export { ALL_SCRIPT_TYPES, ECDSA_SCRIPT_TYPES } from "./capabilities.mjs";
+export { installedVersion, isBefore } from "./identity.mjs";
 export { Refusal, unsupported } from "./refusal.mjs";
 export { signWherePossible } from "./signing.mjs";

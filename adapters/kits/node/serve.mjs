@@ -3,7 +3,7 @@ import { implementationOf } from "./identity.mjs";
 import { answerLines, MAX_LINE_BYTES } from "./lines.mjs";
 import { operationsOf } from "./operations.mjs";
 import { closed, object, oneOf, safeId, text } from "./payload.mjs";
-import { messageOf, Refusal, unsupported } from "./refusal.mjs";
+import { adapterFault, messageOf, Refusal, unsupported } from "./refusal.mjs";
 
 /** @import { Adapter, Json } from "./types.js" */
 
@@ -66,7 +66,7 @@ export function serve(adapter) {
       return response;
     } catch (error) {
       // Library calls end in a Refusal, so anything else is our own fault and must not pass for theirs.
-      const refusal = error instanceof Refusal ? error : new Refusal("adapter.unexpected_failure", messageOf(error), "crashed");
+      const refusal = error instanceof Refusal ? error : adapterFault(messageOf(error));
       return respond({ status: refusal.status, error: errorOf(refusal) });
     }
   });

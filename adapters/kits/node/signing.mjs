@@ -1,4 +1,4 @@
-import { isPanic, messageOf, Refusal } from "./refusal.mjs";
+import { expectLibraryRefusal, messageOf, Refusal } from "./refusal.mjs";
 
 /**
  * Offers each input its keys, and fails only if the library made no signature.
@@ -17,7 +17,7 @@ export function signWherePossible(inputCount, signersFor, signInput) {
         signInput(index, signer);
         signed = true;
       } catch (error) {
-        if (isPanic(error)) throw error;
+        expectLibraryRefusal(error);
         reasons.add(messageOf(error));
       }
     }

@@ -1,5 +1,6 @@
 // What an adapter declares. It has an operation exactly when it has the function for it.
-// An error that such a function throws is the library's refusal, unless it is a `Refusal`.
+// An error that such a function throws is the library's refusal, unless it is a `Refusal`, or a TypeError
+// or ReferenceError of the adapter's own code, which is the farm's fault.
 
 export type ScriptType =
   | "p2pkh"
@@ -72,6 +73,8 @@ export interface Adapter<Psbt> {
   psbtVersions: (0 | 2)[];
   /** Claimed for every operation that the adapter has. */
   scriptTypes: readonly ScriptType[];
+  /** In their place for signing and finalizing, if the library carries more types than it can spend. */
+  spendableScriptTypes?: readonly ScriptType[];
   /** Only those that do not follow from the functions below. */
   features?: string[];
 
