@@ -73,12 +73,16 @@ async fn pack_checkout(site: &Site<'_>, launch: &Launch) -> io::Result<(String, 
     let confined = async |args: &[&str]| {
         let mut npm = site.confined(&folder, &launch.command, &launch.readable, &[])?;
         npm.arg(which::which("npm").map_err(io::Error::other)?.canonicalize()?).args(args).arg("--offline");
+        // The machine's settings may name a file that the sandbox hides, and npm then ends without a word.
+        npm.env("npm_config_globalconfig", "/dev/null");
         site.bench.run(npm).await
     };
     // An unpacked release has the script too, but not what it compiles.
     let main_is_missing = package["main"].as_str().is_some_and(|main| !folder.join(main).exists());
     if package["scripts"]["build"].is_string() && (folder.join("tsconfig.json").exists() || main_is_missing) {
-        site.bench.run(npm(site.bench, &folder, &["install", "--include=dev"])).await?;
+        // A lock file names the mirrors of whoever wrote it. Its digests hold for the user's registry too.
+        let install = ["install", "--include=dev", "--replace-registry-host=always"];
+        site.bench.run(npm(site.bench, &folder, &install)).await?;
         confined(&["run", "build"]).await?;
     }
     confined(&["pack", "--ignore-scripts", "--pack-destination", &site.jail.join("out").to_string_lossy()]).await?;

@@ -9,6 +9,7 @@ mod faulty_adapters;
 mod kits;
 mod known_failures;
 mod main_job;
+mod node;
 mod own_psbt;
 mod planting;
 mod processes;
