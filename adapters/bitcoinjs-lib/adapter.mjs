@@ -1,10 +1,12 @@
-import { ALL_SCRIPT_TYPES, installedVersion, Refusal, serve, signWherePossible } from "../kits/node/index.mjs";
+import { ALL_SCRIPT_TYPES, ECDSA_SCRIPT_TYPES, installedVersion, Refusal, serve, signWherePossible } from "../kits/node/index.mjs";
 import * as bitcoin from "bitcoinjs-lib";
 import * as ecc from "tiny-secp256k1";
 
 /** @import { Key } from "../kits/node/types.js" */
 
-bitcoin.initEccLib(ecc);
+// Both came in 6.1.0. Either is enough, so that a release which renames one does not quietly lose the claim.
+const spendsTaproot = "signTaprootInput" in bitcoin.Psbt.prototype || "initEccLib" in bitcoin;
+if (spendsTaproot) bitcoin.initEccLib(ecc);
 
 /**
  * @param {Key} key
@@ -38,6 +40,7 @@ function tweaked({ secret, publicKey }, merkleRoot = new Uint8Array()) {
  * @param {Key[]} keys
  */
 function signersFor({ tapInternalKey, tapMerkleRoot }, keys) {
+  if (!spendsTaproot) return keys.map(signerOf);
   const internalKeys = keys.filter((key) => tapInternalKey && key.publicKey.subarray(1).equals(tapInternalKey));
   return [...internalKeys.map((key) => tweaked(key, tapMerkleRoot)), ...keys].map(signerOf);
 }
@@ -47,6 +50,8 @@ serve({
   version: installedVersion(import.meta.url, "bitcoinjs-lib"),
   psbtVersions: [0],
   scriptTypes: ALL_SCRIPT_TYPES,
+  spendableScriptTypes: spendsTaproot ? ALL_SCRIPT_TYPES : ECDSA_SCRIPT_TYPES,
+  // Which BIP371 checks run follows the bip174 that npm resolves, not the release, so every release is held to them.
   features: ["native-base64", "bip371-fields"],
 
   parse: ({ base64 }) => bitcoin.Psbt.fromBase64(base64),
