@@ -65,9 +65,13 @@ pub fn scenarios() -> Vec<Scenario> {
 }
 
 pub fn bip370() -> Vec<Case> {
+    // The first are PSBTv0s with a field that BIP370 excludes from version 0, so they are every parser's to refuse.
+    const IN_V0: usize = 13;
+    let refused_by = |need| invalid(&vectors::BIP370_INVALID, need, &rules::BIP370_INVALID_VECTORS);
     [
         valid(&vectors::BIP370_VALID, need(Roundtrip, 2), &rules::BIP370_VALID_VECTORS),
-        invalid(&vectors::BIP370_INVALID, need(NativeParse, 2), &rules::BIP370_INVALID_VECTORS),
+        refused_by(Need::of(NativeParse))[..IN_V0].to_vec(),
+        refused_by(need(NativeParse, 2)).split_off(IN_V0),
     ]
     .concat()
 }
