@@ -20,7 +20,7 @@ pub use known::{KnownFailure, ReleaseRange};
 pub use manifest::{Cause, Counts, Manifest, Seconds, Stale, Tally};
 pub use pack::{Evidence, Pack, PackBuilder, StoredPsbt};
 pub use plan::{
-    Bundle, FarmBuild, Library, Missing, MissingKind, NodeIdentity, Order, Plan, Selection, library_name,
+    Bundle, FarmBuild, Library, Missing, MissingKind, NodeIdentity, Order, Plan, Provision, Selection, library_name,
     library_release,
 };
 pub use result::{Assertion, CellResult, Checkpoint, Comparison, Finding, Label, Status};

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{CellResult, Digest, Exchange, FORMAT, Facts, FormatError};
 
 /// The most that a pack may decompress to.
-const MAX_PACK_BYTES: u64 = 2 << 30;
+const MAX_PACK_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pack {

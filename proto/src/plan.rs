@@ -51,6 +51,37 @@ pub struct FarmBuild {
     pub version: String,
     /// A digest of the farm's sources.
     pub build: Digest,
+    /// What its bundles and node run on, such as `linux-x86_64`.
+    pub platform: String,
+}
+
+/// What a farm has got ready for an order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Provision {
+    pub farm: FarmBuild,
+    pub libraries: Vec<Library>,
+    /// As a selection names them, those that were chosen, and are not there only as partners.
+    pub chosen: Vec<String>,
+    pub node: Option<NodeIdentity>,
+    pub vectors: BTreeMap<String, Digest>,
+    pub sandboxed: bool,
+}
+
+impl Order {
+    /// The order with the libraries of `provision`, and all that it depends on there.
+    #[must_use]
+    pub fn with(self, Provision { farm, libraries, node, vectors, sandboxed, .. }: Provision) -> Self {
+        Self { farm, libraries, node, vectors, sandboxed, ..self }
+    }
+
+    /// What any worker of this order must offer.
+    pub fn needs(&self) -> [String; 2] {
+        Self::setting(&self.farm.platform, self.sandboxed)
+    }
+
+    pub fn setting(platform: &str, sandboxed: bool) -> [String; 2] {
+        [platform.to_owned(), if sandboxed { "the sandbox" } else { "--no-sandbox" }.to_owned()]
+    }
 }
 
 /// Each list narrows the catalog; an empty one does not.
@@ -106,6 +137,11 @@ impl Library {
         format!("{}@{}", self.name, self.release)
     }
 
+    /// The bundle that a worker has to get. Bitcoin Core has none: it is the node.
+    pub fn adapter(&self) -> Option<&Bundle> {
+        self.bundle.as_ref().ok().filter(|_| self.name != crate::BITCOIN_CORE)
+    }
+
     pub fn has_feature(&self, feature: &str) -> bool {
         self.bundle.as_ref().is_ok_and(|bundle| bundle.capabilities.features.contains(feature))
     }
@@ -130,6 +166,10 @@ pub struct Bundle {
     pub package: String,
     /// The version of the interpreter or compiler.
     pub runtime: String,
+    /// Whether a worker needs `runtime` in order to start it.
+    pub interpreted: bool,
+    /// What its requests cost, against an ordinary library's 1. The costly are planned first, in smaller shards.
+    pub effort: u32,
     /// Every package that was resolved for it, as `name@version`. Behaviour can follow these and not the release.
     pub dependencies: Vec<String>,
     pub companions: Vec<String>,

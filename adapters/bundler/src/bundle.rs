@@ -17,12 +17,13 @@ use crate::{
     Cache, Language, Release,
     cache::{remove_folder, stamp, write_whole},
     control,
-    recipe::{self, Site},
+    recipe::{self, Launch, Site},
     release::Origin,
+    source::Manifest,
     tool::Bench,
 };
 
-const RECORD: &str = "bundle.json";
+pub(crate) const RECORD: &str = "bundle.json";
 
 /// Cargo uses every core by itself.
 static CARGO: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
@@ -57,7 +58,7 @@ impl Cache {
         let checkout =
             if let Origin::Checkout(checkout) = &release.origin { checkout.digest } else { Digest::default() };
         let inputs = [release.source.digest().hex(), checkout.hex()];
-        let recipe = [include_str!("bundle.rs"), include_str!("control.rs"), include_str!("recipe.rs")];
+        let recipe = [include_str!("bundle.rs"), include_str!("control.rs")];
         let recipe = recipe.iter().chain(recipe::text(release.source.manifest.language)).copied();
         let inputs = Digest::of_parts(recipe.chain(inputs.iter().map(String::as_str)));
         self.root.join("bundles/built").join(format!("{}-{}-{}", release.source.id, release.name(), inputs.short()))
@@ -122,32 +123,26 @@ impl Cache {
         fs::write(site.root.join("release"), release.name())?;
 
         let digest = digest_of(&site.root, &runtime)?;
-        let mut program = Program {
-            name: id.clone(),
-            release: release.name(),
-            digest,
-            bundle: site.root.clone(),
-            command: launch.command,
-            args: launch.args.iter().map(|arg| arg.to_string()).collect(),
-            env: launch.env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
-            readable: launch.readable,
-            child_processes: manifest.child_processes,
-            timeout: Duration::from_millis(manifest.timeout_ms.into()),
-        };
+        let interpreted = !launch.runtime.is_empty();
+        let mut program = program(id, release.name(), digest, &site.root, manifest, launch);
         let capabilities = self.try_out(release, &mut program).await?;
-        let (package, companions, options) =
-            (manifest.package.clone(), manifest.companions.clone(), manifest.options.clone());
-        let bundle = Bundle { digest, package, runtime, dependencies, companions, options, capabilities };
+        let Manifest { package, companions, options, effort, .. } = manifest.clone();
+        let bundle =
+            Bundle { digest, package, runtime, interpreted, effort, dependencies, companions, options, capabilities };
+        let built = self.keep(bundle, program)?;
+        write_whole(&self.pointer(release), digest.to_string().as_bytes())?;
+        Ok(built)
+    }
 
-        program.bundle = self.bundle_folder(digest);
+    /// Moves a finished bundle to its place. Only that makes it one, so no interrupted build is taken for it.
+    pub(crate) fn keep(&self, bundle: Bundle, mut program: Program) -> io::Result<Built> {
+        let made = std::mem::replace(&mut program.bundle, self.bundle_folder(bundle.digest));
         let built = Built { bundle, interpreter_stamp: interpreter_stamp(&program)?, program };
         fs::create_dir_all(self.root.join("bundles"))?;
-        // An equal bundle may be there, and in use. Only the rename makes one, so no interrupted build is taken for it.
-        if !built.program.bundle.exists() {
-            fs::rename(&site.root, &built.program.bundle)?;
-        }
+        // An equal bundle may be there, and in use.
+        fs::rename(made, &built.program.bundle)
+            .or_else(|error| if built.program.bundle.exists() { Ok(()) } else { Err(error) })?;
         write_whole(&built.program.bundle.join(RECORD), &farm_proto::to_json(&built))?;
-        write_whole(&self.pointer(release), digest.to_string().as_bytes())?;
         Ok(built)
     }
 
@@ -168,6 +163,28 @@ impl Cache {
             control::run(&mut process, &capabilities).await.map_err(BuildError::Load)?;
         }
         Ok(capabilities)
+    }
+}
+
+pub(crate) fn program(
+    name: &str,
+    release: String,
+    digest: Digest,
+    root: &Path,
+    manifest: &Manifest,
+    launch: Launch,
+) -> Program {
+    Program {
+        name: name.to_owned(),
+        release,
+        digest,
+        bundle: root.to_owned(),
+        command: launch.command,
+        args: launch.args.iter().map(|arg| arg.to_string()).collect(),
+        env: launch.env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+        readable: launch.readable,
+        child_processes: manifest.child_processes,
+        timeout: Duration::from_millis(manifest.timeout_ms.into()),
     }
 }
 

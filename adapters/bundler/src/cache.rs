@@ -9,7 +9,7 @@ use std::{
 use farm_runtime::Sandbox;
 
 /// Where long steps announce themselves.
-pub trait Progress: Sync {
+pub trait Progress: Send + Sync {
     /// A step that lasts until the task is dropped.
     fn begin(&self, what: &str, estimate: Duration) -> Box<dyn Task>;
     fn say(&self, message: &str);

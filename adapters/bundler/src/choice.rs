@@ -1,6 +1,6 @@
 //! `LIB` on the command line: a library, and which of its releases.
 
-use std::{path::PathBuf, str::FromStr};
+use std::{fmt, path::PathBuf, str::FromStr};
 
 use farm_proto::Version;
 
@@ -43,6 +43,27 @@ impl FromStr for Choice {
         }
         wanted.push(checkout(rest).unwrap_or_else(|| published(rest))?);
         Ok(Self { name: name.to_owned(), wanted })
+    }
+}
+
+impl Wanted {
+    /// Whether it is code of the user's, and not what a registry has.
+    pub fn is_checkout(&self) -> bool {
+        matches!(self, Self::Path(_) | Self::Git { .. })
+    }
+}
+
+impl fmt::Display for Wanted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pinned => f.write_str("pinned"),
+            Self::Latest => f.write_str("latest"),
+            Self::All => f.write_str("all"),
+            Self::Exact(release) => f.write_str(release),
+            Self::Range(first, last) => write!(f, "{first}..{last}"),
+            Self::Path(folder) => write!(f, "path:{}", folder.display()),
+            Self::Git { url, revision } => write!(f, "git:{url}#{revision}"),
+        }
     }
 }
 
@@ -107,6 +128,9 @@ mod tests {
             ("lib@git:../lib", vec![git("../lib", "HEAD")]),
         ];
         for (text, wanted) in forms {
+            for one in &wanted {
+                assert_eq!(format!("lib@{one}").parse::<Choice>().unwrap().wanted, std::slice::from_ref(one));
+            }
             assert_eq!(text.parse(), Ok(Choice { name: "lib".into(), wanted }), "{text}");
         }
     }

@@ -1,5 +1,6 @@
 //! Gets what a worker needs, and keeps it in the cache: adapters built into bundles, the node, and vector packs.
 
+mod archive;
 mod bundle;
 mod cache;
 mod checkout;
@@ -14,11 +15,12 @@ mod tool;
 mod tree;
 mod vectors;
 
+pub use archive::check_archive;
 pub use bundle::Built;
 pub use cache::{Cache, Progress, Task};
 pub use choice::{Choice, Wanted};
 pub use node::{BadNode, FoundNode, NodeOrigin, build_tools_missing};
-pub use recipe::Language;
+pub use recipe::{Language, interpreters};
 pub use release::{Release, ReleaseError};
 pub use source::{Source, SourceError};
 pub use vectors::VectorsError;

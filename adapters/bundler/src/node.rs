@@ -111,9 +111,36 @@ impl Cache {
     }
 
     fn keep_node(&self, bytes: &[u8]) -> std::io::Result<()> {
-        let staged = self.node_file().with_extension("new");
-        write_whole(&staged, bytes)?;
-        fs::set_permissions(&staged, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-        fs::rename(staged, self.node_file())
+        write_program(&self.node_file(), bytes)
     }
+
+    fn received_file(&self, digest: Digest) -> PathBuf {
+        self.root.join("node").join(digest.hex())
+    }
+
+    /// A node that came from a controller, if it still runs here.
+    pub async fn received_node(&self, digest: Digest) -> Option<PathBuf> {
+        let node = self.identify(&self.received_file(digest), NodeOrigin::Cache).await.ok()?;
+        (node.identity.digest == digest).then_some(node.binary)
+    }
+
+    /// # Errors
+    ///
+    /// Refuses other bytes than those of the digest, and a node that does not run on this machine.
+    pub async fn receive_node(&self, digest: Digest, bytes: &[u8]) -> Result<PathBuf, String> {
+        if Digest::of(bytes) != digest {
+            return Err(format!("the node that it was sent does not have the digest {digest}"));
+        }
+        write_program(&self.received_file(digest), bytes)
+            .map_err(|error| format!("it cannot keep the node: {error}"))?;
+        let node = self.identify(&self.received_file(digest), NodeOrigin::Cache).await;
+        node.map(|node| node.binary).map_err(|error| error.to_string())
+    }
+}
+
+fn write_program(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let staged = path.with_extension(std::process::id().to_string());
+    write_whole(&staged, bytes)?;
+    fs::set_permissions(&staged, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    fs::rename(staged, path)
 }

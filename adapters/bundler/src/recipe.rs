@@ -76,6 +76,15 @@ pub(crate) fn text(language: Language) -> &'static [&'static str] {
     }
 }
 
+/// The interpreters that this machine can start bundles with, as a bundle's `runtime` names them.
+pub async fn interpreters() -> io::Result<Vec<String>> {
+    let (scratch, mut found) = (farm_runtime::Scratch::new()?, Vec::new());
+    for language in [Language::Node, Language::Python, Language::Java] {
+        found.extend(language.launch(&Bench::new(scratch.path())).await.map(|launch| launch.runtime));
+    }
+    Ok(found)
+}
+
 impl Language {
     /// What is not on `PATH`, and the command that gets it.
     pub fn tools_missing(self) -> Option<String> {

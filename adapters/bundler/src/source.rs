@@ -35,6 +35,12 @@ pub struct Manifest {
     pub child_processes: bool,
     #[serde(default = "default_timeout_ms")]
     pub timeout_ms: u32,
+    #[serde(default = "default_effort")]
+    pub effort: u32,
+}
+
+fn default_effort() -> u32 {
+    1
 }
 
 /// What the releases before an API break need.

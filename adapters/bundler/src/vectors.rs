@@ -43,6 +43,12 @@ impl Cache {
         Ok(vectors)
     }
 
+    /// The bytes of a pinned file, from wherever [`Cache::local_vectors`] finds it.
+    pub fn vector_bytes(&self, folder: Option<&Path>, pin: &Pin) -> Option<Vec<u8>> {
+        let places = folder.map(|folder| folder.join("bips").join(pin.path)).into_iter().chain([self.vector_file(pin)]);
+        places.filter_map(|place| fs::read(place).ok()).find(|bytes| farm_proto::Digest::of(bytes) == pin.digest())
+    }
+
     /// Downloads the files that `vectors` lacks, unless offline. What cannot be had leaves its cells unverified.
     pub async fn complete_vectors(&self, vectors: &mut Vectors) {
         if self.offline {

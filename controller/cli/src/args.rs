@@ -4,7 +4,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum, builder::FalseyValueParser};
 use farm_bundler::Choice;
 use farm_proto::Status;
 
-use crate::commands;
+use crate::{commands, remote::LinkArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -76,6 +76,17 @@ pub enum Command {
         #[command(flatten)]
         run: RunName,
     },
+    /// Go on with an interrupted run, or follow one that a controller has
+    #[command(visible_alias = "attach")]
+    Resume(commands::ResumeArgs),
+    /// End an unfinished run for good
+    Cancel(RunName),
+    /// Serve a farm: take runs from clients, and lease their shards to workers
+    Controller(commands::ControllerArgs),
+    /// Run a controller's shards. SIGTERM lets it finish those at hand
+    Worker(commands::WorkerArgs),
+    /// List a controller's runs in progress and its workers
+    Status(LinkArgs),
     /// Remove old runs from the store, and the bundles that only they used
     Gc(commands::GcArgs),
     /// Plant faults in PSBTs, and check that the judge catches each
@@ -97,8 +108,18 @@ pub enum Page {
 
 pub const DEFAULT_ARTIFACTS: &str = "artifacts";
 
+/// Where runs are: in a store, or with a controller that has one.
 #[derive(Args)]
+#[command(mut_arg("controller", |arg| arg.conflicts_with("artifacts")))]
 pub struct StoreArgs {
+    #[command(flatten)]
+    pub place: ArtifactsArgs,
+    #[command(flatten)]
+    pub link: LinkArgs,
+}
+
+#[derive(Args)]
+pub struct ArtifactsArgs {
     /// Where runs are kept: a folder, or s3://, gs:// or az:// and then BUCKET/PREFIX
     #[arg(long, value_name = "DIR|URL", default_value = DEFAULT_ARTIFACTS)]
     pub artifacts: PathBuf,
@@ -118,6 +139,9 @@ pub struct RunArgs {
     /// 1.0.0..1.3.0, pinned, latest, all, path:DIR or git:URL#REV
     #[arg(long = "library", value_name = "LIB")]
     pub libraries: Vec<Choice>,
+    /// Print the run's id once the controller has it, and do not wait
+    #[arg(long, requires = "controller")]
+    pub detach: bool,
     #[command(flatten)]
     pub options: RunOptions,
 }

@@ -4,6 +4,7 @@ use std::{fmt::Display, process::ExitCode};
 
 use farm_report::{Outcome, clean_block};
 use tokio::signal::unix::SignalKind;
+use tonic::{Code, Status};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -42,6 +43,26 @@ pub struct Failure {
     message: String,
 }
 
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        use Code::{FailedPrecondition, InvalidArgument, OutOfRange, PermissionDenied, Unauthenticated};
+        let is_refusal = matches!(
+            status.code(),
+            InvalidArgument | FailedPrecondition | OutOfRange | PermissionDenied | Unauthenticated
+        );
+        Self {
+            exit: if is_refusal { Exit::BadInput } else { Exit::CouldNotTell },
+            message: farm_proto::grpc::explain(&status),
+        }
+    }
+}
+
+impl From<Failure> for Status {
+    fn from(Failure { exit, message }: Failure) -> Self {
+        if exit == Exit::BadInput { Self::invalid_argument(message) } else { Self::aborted(message) }
+    }
+}
+
 impl Failure {
     pub fn input(error: impl Display) -> Self {
         Self { exit: Exit::BadInput, message: error.to_string() }
@@ -49,6 +70,11 @@ impl Failure {
 
     pub fn farm(error: impl Display) -> Self {
         Self { exit: Exit::CouldNotTell, message: error.to_string() }
+    }
+
+    /// The root of an error whose own message says little.
+    pub fn cause(error: &dyn std::error::Error) -> String {
+        error.source().map_or_else(|| error.to_string(), Self::cause)
     }
 
     pub fn interrupted(signal: SignalKind) -> Self {

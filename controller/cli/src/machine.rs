@@ -1,12 +1,17 @@
 //! What this machine has, or can get, for a run.
 
-use std::{collections::HashSet, num::NonZeroUsize, path, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    num::NonZeroUsize,
+    path,
+    sync::Arc,
+};
 
-use farm_bundler::{Cache, Choice, FoundNode, Release, ReleaseError, Source, Wanted};
+use farm_bundler::{Cache, Choice, FoundNode, Progress, Release, ReleaseError, Source, Wanted};
 use farm_engine::Catalog;
 use farm_fixtures::vectors::Vectors;
 use farm_proto::{BITCOIN_CORE, FarmBuild, Library, Version};
-use farm_runtime::{Inventory, Program, Sandbox, core_library};
+use farm_runtime::{Program, Sandbox};
 use futures::{StreamExt, stream};
 
 use crate::{args::MachineArgs, exit::Failure, terminal};
@@ -19,6 +24,7 @@ pub fn build() -> FarmBuild {
     FarmBuild {
         version: env!("CARGO_PKG_VERSION").into(),
         build: env!("FARM_BUILD").parse().expect("build.rs gives a digest"),
+        platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
     }
 }
 
@@ -34,6 +40,8 @@ pub fn library_names(sources: &[Arc<Source>]) -> Vec<&str> {
 pub struct Machine {
     pub cache: Cache,
     pub sources: Vec<Arc<Source>>,
+    /// The names of the adapters that came from `--adapter-dir`.
+    own: HashSet<String>,
 }
 
 impl Machine {
@@ -48,17 +56,17 @@ impl Machine {
             sandbox: if args.no_sandbox { Sandbox::Off } else { Sandbox::Enforced },
             progress: Box::new(terminal::Stderr),
         };
-        let (mut sources, mut taken) = (bundled(), HashSet::from([BITCOIN_CORE.to_owned()]));
+        let (mut sources, mut own) = (bundled(), HashSet::new());
         for folder in &args.adapter_dirs {
             let source = Source::from_folder(folder).map_err(Failure::input)?;
-            if !taken.insert(source.id.clone()) {
+            if source.id == BITCOIN_CORE || !own.insert(source.id.clone()) {
                 let (id, folder) = (&source.id, folder.display());
                 return Err(Failure::input(format!("there is an adapter called `{id}` already; rename {folder}")));
             }
             sources.retain(|bundled| bundled.id != source.id);
             sources.push(source.into());
         }
-        Ok(Self { cache, sources })
+        Ok(Self { cache, sources, own })
     }
 
     /// A machine that can start adapters.
@@ -67,6 +75,16 @@ impl Machine {
             Sandbox::enforced().map_err(Failure::input)?;
         }
         Self::new(args)
+    }
+
+    /// The same machine, announcing its builds elsewhere.
+    pub fn reporting_to(&self, progress: Box<dyn Progress>) -> Self {
+        let cache = Cache { root: self.cache.root.clone(), progress, ..self.cache };
+        Self { cache, sources: self.sources.clone(), own: self.own.clone() }
+    }
+
+    pub fn is_own(&self, name: &str) -> bool {
+        self.own.contains(name)
     }
 
     pub fn source(&self, name: &str) -> Option<&Arc<Source>> {
@@ -81,16 +99,27 @@ impl Machine {
 
     /// The releases that `choices` name, each once. Bitcoin Core is not among them: its release is the node's.
     pub async fn releases(&self, choices: &[Choice], node: Option<&FoundNode>) -> Result<Vec<Release>, Failure> {
-        let releases_of = async |Choice { name, wanted }: &Choice| {
+        let mut by_name = BTreeMap::<&str, Vec<Wanted>>::new();
+        for Choice { name, wanted } in choices {
             farm_plan::check_name("library", name, library_names(&self.sources)).map_err(Failure::input)?;
-            let Some(source) = self.source(name) else { return check_core(wanted, node).map(|()| Vec::new()) };
-            let wanted = if wanted.is_empty() { &[Wanted::Pinned] } else { &wanted[..] };
-            self.cache.releases(source, wanted).await.map_err(|error| match error {
-                ReleaseError::Input(_) => Failure::input(error),
-                ReleaseError::Registry { .. } => Failure::farm(error),
-            })
-        };
-        let mut releases = futures::future::try_join_all(choices.iter().map(releases_of)).await?.concat();
+            by_name.entry(name).or_default().extend(if wanted.is_empty() {
+                vec![Wanted::Pinned]
+            } else {
+                wanted.clone()
+            });
+        }
+        let mut listings = Vec::new();
+        for (name, wanted) in &by_name {
+            match self.source(name) {
+                Some(source) => listings.push(self.cache.releases(source, wanted)),
+                None => check_core(wanted, node)?,
+            }
+        }
+        let listed = futures::future::try_join_all(listings).await.map_err(|error| match error {
+            ReleaseError::Input(_) => Failure::input(error),
+            ReleaseError::Registry { .. } => Failure::farm(error),
+        });
+        let mut releases = listed?.concat();
         let mut seen = HashSet::new();
         releases.retain(|release| seen.insert((release.source.id.clone(), release.name())));
         Ok(releases)
@@ -98,31 +127,11 @@ impl Machine {
 
     /// Builds what is not built yet. Each library that cannot be had says why.
     pub async fn libraries(&self, releases: &[Release]) -> (Vec<Library>, Vec<Program>) {
-        let builds =
-            stream::iter(releases).map(|release| self.cache.library(release)).buffer_unordered(self.cache.jobs);
+        let builds: Vec<_> = releases.iter().map(|release| self.cache.library(release)).collect();
+        let builds = stream::iter(builds).buffer_unordered(self.cache.jobs);
         let (mut libraries, programs): (Vec<_>, Vec<_>) = builds.unzip().await;
         sort(&mut libraries);
         (libraries, programs.into_iter().flatten().collect())
-    }
-
-    /// The same, while getting the node and the vectors. With `core`, the node is one of the libraries.
-    pub async fn complete(&self, local: Local, releases: &[Release], core: bool) -> (Vec<Library>, Inventory) {
-        let Local { node, mut vectors } = local;
-        let node = async {
-            match node {
-                Some(node) => Ok(node),
-                None => self.cache.install_node().await,
-            }
-        };
-        let ((mut libraries, programs), node, ()) =
-            tokio::join!(self.libraries(releases), node, self.cache.complete_vectors(&mut vectors));
-        if core {
-            libraries.push(core_library(node.as_ref().map(|node| &node.identity).map_err(String::clone)));
-            sort(&mut libraries);
-        } else if let Err(why) = &node {
-            self.cache.progress.say(&format!("There is no Bitcoin Core: {why}"));
-        }
-        (libraries, Inventory { programs, node: node.ok().map(|node| (node.binary, node.identity)), vectors })
     }
 }
 
@@ -142,5 +151,5 @@ fn check_core(wanted: &[Wanted], node: Option<&FoundNode>) -> Result<(), Failure
 
 pub struct Local {
     pub node: Option<FoundNode>,
-    vectors: Vectors,
+    pub vectors: Vectors,
 }

@@ -4,11 +4,17 @@ mod args;
 mod commands;
 mod embedded;
 mod exit;
+mod farm;
+mod logging;
 mod machine;
 mod ordering;
+mod provision;
+mod remote;
+mod steward;
 mod storing;
 mod streaming;
 mod terminal;
+mod tokens;
 
 use std::process::ExitCode;
 
@@ -32,8 +38,15 @@ fn main() -> ExitCode {
 }
 
 async fn until_signalled(cli: Cli) -> Result<Exit, Failure> {
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>().map_err(Failure::farm)?;
+    // A service stops in its own way on SIGTERM.
+    let is_service = matches!(cli.command, Command::Controller(_) | Command::Worker(_));
+    let kinds = [SignalKind::interrupt(), SignalKind::hangup(), SignalKind::terminate()];
+    let mut signals = kinds
+        .into_iter()
+        .take(if is_service { 2 } else { 3 })
+        .map(signal)
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(Failure::farm)?;
     tokio::select! {
         outcome = dispatch(cli) => outcome,
         (_, index, _) = futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => {
@@ -44,6 +57,7 @@ async fn until_signalled(cli: Cli) -> Result<Exit, Failure> {
 
 async fn dispatch(Cli { command, json, .. }: Cli) -> Result<Exit, Failure> {
     let out = terminal::Output { json };
+    let terminations = || signal(SignalKind::terminate()).map_err(Failure::farm);
     match command {
         Command::Quickstart(args) => commands::run(out, args, true).await,
         Command::Run(args) | Command::Matrix(args) => commands::run(out, args, false).await,
@@ -60,6 +74,11 @@ async fn dispatch(Cli { command, json, .. }: Cli) -> Result<Exit, Failure> {
         Command::Inspect(args) => commands::inspect(out, args).await,
         Command::Diff(args) => commands::diff(out, args).await,
         Command::Replay { run } => commands::replay(out, &run).await,
+        Command::Resume(args) => commands::resume(out, args).await,
+        Command::Cancel(run) => commands::cancel(out, &run).await,
+        Command::Controller(args) => commands::controller(out, args, terminations()?).await,
+        Command::Worker(args) => commands::worker(args, terminations()?).await,
+        Command::Status(link) => commands::status(out, &link).await,
         Command::Gc(args) => commands::gc(out, args).await,
         Command::SelfTest => commands::self_test(out),
         Command::Doctor(args) => commands::doctor(out, &args).await,

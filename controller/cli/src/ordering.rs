@@ -1,64 +1,42 @@
-//! From a command line to an order that is ready to run.
+//! From a command line to an order, and a farm that is ready to run it.
 
 use std::{fs, sync::Arc};
 
-use farm_agent::Agent;
-use farm_bundler::{Choice, Release};
+use farm_bundler::Choice;
+use farm_client::Controller;
 use farm_engine::Catalog;
-use farm_proto::{BITCOIN_CORE, KnownFailure, Manifest, Order, Selection};
-use farm_runtime::{Inventory, Runtime, Sandbox};
-use farm_store::Store;
+use farm_proto::{KnownFailure, Order, Selection, grpc::Description};
 
 use crate::{
-    args::RunOptions,
-    embedded,
+    args::{MachineArgs, RunOptions, StoreArgs},
+    embedded::Embedded,
     exit::Failure,
+    farm::Farm,
     machine::{self, Machine},
 };
 
-/// All that an order needs of this machine.
-pub struct Prepared {
-    pub catalog: Arc<Catalog>,
-    pub machine: Machine,
-    pub inventory: Inventory,
-    pub store: Store,
-}
-
-impl Prepared {
-    /// Each run has processes of its own.
-    pub async fn run(&self, order: &Order) -> Result<Manifest, Failure> {
-        let (grants, cache) = (self.catalog.grants(&self.inventory.vectors), &self.machine.cache);
-        let runtime = Runtime::new(self.inventory.clone(), grants, cache.sandbox, cache.jobs)
-            .map_err(|error| Failure::farm(format!("cannot make a temporary folder: {error}")))?;
-        let agent = Agent {
-            catalog: self.catalog.clone(),
-            runtime: Arc::new(runtime),
-            build: order.farm.build,
-            jobs: cache.jobs,
-        };
-        embedded::run(self.store.clone(), agent, order).await
+/// The controller that `store` names, if it names one, and this machine as such a run needs it.
+pub async fn venue(
+    store: &StoreArgs,
+    args: &MachineArgs,
+) -> Result<(Option<(Controller, Description)>, Machine), Failure> {
+    if store.link.address()?.is_some() && args.bitcoind.is_some() {
+        return Err(Failure::input(
+            "a run on a controller has that controller's node; give --bitcoind to the controller",
+        ));
     }
-
-    /// `order` with what it depends on here.
-    pub fn stamp(&self, order: Order) -> Order {
-        Order {
-            farm: machine::build(),
-            node: self.inventory.node.as_ref().map(|(_, identity)| identity.clone()),
-            vectors: self.inventory.vectors.digests(),
-            sandboxed: self.machine.cache.sandbox == Sandbox::Enforced,
-            ..order
-        }
-    }
+    let Some((controller, description)) = store.link.connect().await? else {
+        return Ok((None, Machine::sandboxed(args)?));
+    };
+    farm_scheduler::require_same_build("client", &machine::build().build.to_string(), &description.build)?;
+    Ok((Some((controller, description)), Machine::new(args)?))
 }
 
 /// Everything that can be refused is, before anything is built or started.
-pub async fn prepare(
-    choices: &[Choice],
-    options: &RunOptions,
-    available_only: bool,
-) -> Result<(Prepared, Order), Failure> {
-    let (catalog, machine) = (Arc::new(machine::catalog()), Machine::sandboxed(&options.machine)?);
-    let names = machine::library_names(&machine.sources);
+pub async fn prepare(choices: &[Choice], options: &RunOptions, available_only: bool) -> Result<(Farm, Order), Failure> {
+    let (catalog, (remote, machine)) = (Arc::new(machine::catalog()), venue(&options.store, &options.machine).await?);
+    let mut names = machine::library_names(&machine.sources);
+    names.extend(remote.iter().flat_map(|(_, description)| &description.libraries).map(String::as_str));
     let mut selection = Selection {
         scenarios: options.scenarios.clone(),
         categories: options.categories.clone(),
@@ -69,41 +47,25 @@ pub async fn prepare(
     farm_plan::check_selection(&catalog, &selection, &names).map_err(Failure::input)?;
     let needed = farm_plan::libraries_needed(&catalog, &selection, &names).map_err(Failure::input)?;
     let known_failures = known_failures(options, &catalog, &names)?;
-    let local = machine.local(&options.machine).await?;
-    let mut releases = machine.releases(choices, local.node.as_ref()).await?;
-    let store = options.store.create().await?;
+    let partners = farm_plan::partners(&catalog, &selection, &names);
+    let choices: Vec<_> = choices.iter().filter(|choice| needed.contains(&*choice.name)).cloned().collect();
 
-    releases.retain(|release| needed.contains(release.source.id.as_str()));
-    let chosen =
-        |name: &str, pinned| releases.iter().any(|release| release.source.id == name && release.is_pinned() == pinned);
-    selection.libraries.retain(|name| chosen(name, true) || !chosen(name, false));
-    let is_partner = |name: &str| {
-        let libraries: Vec<_> =
-            choices.iter().map(|choice| choice.name.clone()).filter(|other| other != name).collect();
-        let others = Selection { libraries, ..selection.clone() };
-        let meets = || farm_plan::libraries_needed(&catalog, &others, &names).is_ok_and(|needed| needed.contains(name));
-        choices.is_empty() || !others.libraries.is_empty() && meets()
+    let (provision, farm) = match remote {
+        Some((controller, _)) => {
+            (options.store.link.provide(&controller, &machine, &choices, &partners).await?, Farm::Remote(controller))
+        }
+        None => {
+            let local = machine.local(&options.machine).await?;
+            let releases = machine.releases(&choices, local.node.as_ref()).await?;
+            let store = options.store.place.create().await?;
+            let (provision, inventory) = machine.provide(local, &choices, &releases, &partners).await;
+            (provision, Farm::Embedded(Embedded { catalog, machine, inventory, store }))
+        }
     };
-    let partners = machine
-        .sources
-        .iter()
-        .filter(|source| needed.contains(&*source.id) && is_partner(&source.id) && !chosen(&source.id, true));
-    releases.extend(partners.map(Release::pinned).collect::<Vec<_>>());
-    let (libraries, inventory) = machine.complete(local, &releases, needed.contains(BITCOIN_CORE)).await;
-    // A checkout's release is known only now that it is built.
-    selection.libraries.extend(libraries.iter().filter(|library| !library.pinned).map(|library| library.key()));
-
-    let order = Order {
-        selection,
-        libraries,
-        known_failures,
-        share: !options.no_share,
-        cache: !options.no_cache,
-        ..Order::default()
-    };
-    let prepared = Prepared { catalog, machine, inventory, store };
-    let order = prepared.stamp(order);
-    Ok((prepared, order))
+    selection.libraries.clone_from(&provision.chosen);
+    let order =
+        Order { selection, known_failures, share: !options.no_share, cache: !options.no_cache, ..Order::default() };
+    Ok((farm, order.with(provision)))
 }
 
 fn known_failures(options: &RunOptions, catalog: &Catalog, libraries: &[&str]) -> Result<Vec<KnownFailure>, Failure> {

@@ -46,6 +46,11 @@ pub fn say(message: &str) {
     let _ = BARS.suspend(|| writeln!(io::stderr(), "{message}"));
 }
 
+/// Says what may have come from another program.
+pub fn remark(message: &str) {
+    say(&farm_report::clean_block(message, ""));
+}
+
 /// Something that takes a while.
 pub struct Bar {
     bar: ProgressBar,
@@ -106,6 +111,6 @@ impl Progress for Stderr {
     }
 
     fn say(&self, message: &str) {
-        say(&farm_report::clean_block(message, ""));
+        remark(message);
     }
 }

@@ -1,13 +1,17 @@
-use std::{collections::HashSet, ops::Range};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashSet},
+    ops::Range,
+};
 
 use farm_engine::Catalog;
 use farm_proto::{Cell, Library, Order};
 
 use crate::selection;
 
-/// A shard ends where the adapters change once it has the fewest cells, and in any case at the most.
-const FEWEST_CELLS: usize = 64;
-const MOST_CELLS: usize = 256;
+/// A shard ends where the adapters change once its cells come to the least effort, and in any case at the most.
+const LEAST_EFFORT: usize = 64;
+const MOST_EFFORT: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the selection has no cells: no scenario is in all of the chosen scenarios, categories and libraries")]
@@ -22,7 +26,7 @@ pub fn plan(catalog: &Catalog, order: &Order) -> Result<(Vec<Cell>, Vec<Range<us
     let selection = &order.selection;
     let named: HashSet<&str> = selection.cells.iter().map(String::as_str).collect();
     let cases: Vec<_> = selection::cases(catalog, selection).collect();
-    let mut cells = Vec::new();
+    let mut groups: BTreeMap<_, Vec<Cell>> = BTreeMap::new();
     for (round, Round { libraries, subjects }) in rounds(order).into_iter().enumerate() {
         let selected = |cast: &Vec<&Library>| {
             let is_subject = |library: &&Library| subjects.contains(&library.name.as_str());
@@ -37,25 +41,34 @@ pub fn plan(catalog: &Catalog, order: &Order) -> Result<(Vec<Cell>, Vec<Range<us
                 let libraries = cast.iter().map(|library| library.key()).collect();
                 let cell = Cell { scenario: scenario.id.into(), case: case.name.clone(), libraries };
                 if named.is_empty() || named.contains(&*cell.id()) || named.contains(&*cell.key()) {
-                    // Cells of one library come first: they are the slowest, and they warm its process for the rest.
-                    cells.push(((round, adapters.len(), adapters), cell));
+                    let effort =
+                        cast.iter().filter_map(|library| library.adapter()).map(|bundle| bundle.effort as usize).max();
+                    // The slow come first, so that nobody waits for them at the end. Then the cells of one library,
+                    // which share no request with others and warm its process for the rest.
+                    groups
+                        .entry((round, Reverse(effort.unwrap_or(1).max(1)), adapters.len(), adapters))
+                        .or_default()
+                        .push(cell);
                 }
             }
         }
     }
-    cells.sort_by(|(left, _), (right, _)| left.cmp(right));
 
-    let (mut shards, mut start) = (Vec::new(), 0);
-    for end in 1..=cells.len() {
-        let boundary = end - start >= FEWEST_CELLS && cells.get(end).is_some_and(|next| next.0 != cells[end - 1].0);
-        if boundary || end - start == MOST_CELLS || end == cells.len() {
-            shards.push(std::mem::replace(&mut start, end)..end);
+    let (mut cells, mut shards) = (Vec::with_capacity(groups.values().map(Vec::len).sum()), Vec::new());
+    let (mut start, mut spent) = (0, 0);
+    for ((_, Reverse(effort), ..), group) in groups {
+        let group_end = cells.len() + group.len();
+        for cell in group {
+            cells.push(cell);
+            spent += effort;
+            if spent >= MOST_EFFORT || spent >= LEAST_EFFORT && cells.len() == group_end {
+                shards.push(std::mem::replace(&mut start, cells.len())..cells.len());
+                spent = 0;
+            }
         }
     }
-    if cells.is_empty() {
-        return Err(EmptySelection);
-    }
-    Ok((cells.into_iter().map(|(_, cell)| cell).collect(), shards))
+    shards.extend((start < cells.len()).then_some(start..cells.len()));
+    if cells.is_empty() { Err(EmptySelection) } else { Ok((cells, shards)) }
 }
 
 /// One release of each library, and those of them whose cells are wanted.

@@ -8,4 +8,4 @@ mod selection;
 pub use cells::{EmptySelection, plan};
 pub use known::{KnownFailuresError, parse_known_failures};
 pub use known_edit::{EditError, edit_known_failures};
-pub use selection::{UnknownName, check_name, check_selection, libraries_needed};
+pub use selection::{UnknownName, check_name, check_selection, libraries_needed, partners};

@@ -118,3 +118,16 @@ pub fn libraries_needed<'a>(
     let needs_none = selection.libraries.is_empty() && cases(catalog, selection).next().is_some();
     if needed.is_empty() && !needs_none { Err(EmptySelection) } else { Ok(needed) }
 }
+
+/// Those of `libraries` whose pinned release may meet a chosen library, or all that are needed if none is chosen.
+pub fn partners(catalog: &Catalog, selection: &Selection, libraries: &[&str]) -> Vec<String> {
+    let needed_by = |chosen: Vec<String>| {
+        libraries_needed(catalog, &Selection { libraries: chosen, ..selection.clone() }, libraries).unwrap_or_default()
+    };
+    let chosen: BTreeSet<&str> = selection.libraries.iter().map(|key| library_name(key)).collect();
+    let mut partners = if chosen.is_empty() { needed_by(Vec::new()) } else { BTreeSet::new() };
+    for name in chosen {
+        partners.extend(needed_by(vec![name.to_owned()]).into_iter().filter(|other| *other != name));
+    }
+    partners.into_iter().map(str::to_owned).collect()
+}

@@ -1,40 +1,78 @@
 //! The one task that owns the queue. Everything else sends it events.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    time::{Duration, Instant},
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
 };
 
-use farm_proto::{
-    Cell,
-    grpc::{ControllerMessage, Lease, ShardResult, controller_message, worker_message::Message},
+use farm_proto::grpc::{
+    ControllerMessage, Empty, Hello, Lease, ShardResult, Welcome, WorkerDescription, controller_message,
+    worker_message::Message,
 };
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::{
+    sync::{
+        mpsc::{UnboundedReceiver, UnboundedSender},
+        oneshot,
+    },
+    time::MissedTickBehavior,
+};
 use tonic::Status;
 
-use crate::queue::{ShardQueue, WorkerId};
+use crate::{
+    queue::{Deadlines, Grant, Loss, Queue, Shard, Time, WorkerId},
+    work::Work,
+};
+
+const TICK: Duration = Duration::from_millis(250);
+
+/// A worker that is only just joining is no reason to tell a client that none is there.
+const LACK_TIME: Duration = Duration::from_secs(1);
 
 pub(crate) enum Event {
-    RunStarted(String, Run),
+    RunStarted(String, Run, Vec<Shard>, Vec<Loss>),
+    Reopened(String, Shard),
+    /// One of a worker's results for this run has been dealt with.
+    Stored(String),
     RunEnded(String),
-    WorkerJoined(WorkerId, Outbox),
+    WorkerJoined(WorkerId, Hello, Outbox),
     WorkerSaid(WorkerId, Message),
     WorkerLeft(WorkerId),
+    Describe(oneshot::Sender<Vec<WorkerDescription>>),
+}
+
+/// What the task that commits a run is told.
+pub(crate) enum Report {
+    Result(usize, ShardResult),
+    Lost(Loss),
+    /// What its shards wait for, or nothing if they no longer do.
+    Lack(String),
 }
 
 pub(crate) type Outbox = UnboundedSender<Result<ControllerMessage, Status>>;
 
 pub(crate) struct Run {
-    pub order: Vec<u8>,
-    /// For each shard that the cache does not hold whole, the cells to run.
-    pub shards: BTreeMap<usize, Vec<Cell>>,
-    /// To the task that commits the run: a shard's index and its one result.
-    pub results: UnboundedSender<(usize, ShardResult)>,
+    order: Vec<u8>,
+    work: Arc<Work>,
+    reports: UnboundedSender<Report>,
+    served_at: Option<Time>,
+    lack: String,
+}
+
+impl Run {
+    pub fn new(order: Vec<u8>, work: Arc<Work>, reports: UnboundedSender<Report>) -> Self {
+        Self { order, work, reports, served_at: None, lack: String::new() }
+    }
+
+    fn report(&self, report: Report) {
+        // If the run's task has ended, `RunEnded` is on its way.
+        let _ = self.reports.send(report);
+    }
 }
 
 struct Worker {
+    name: String,
     outbox: Outbox,
-    ready: usize,
     /// The runs whose orders it has been sent.
     knows: HashSet<String>,
 }
@@ -46,73 +84,149 @@ impl Worker {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Dispatcher {
-    queue: ShardQueue,
+    queue: Queue,
+    deadlines: Deadlines,
     runs: HashMap<String, Run>,
-    workers: BTreeMap<WorkerId, Worker>,
+    workers: HashMap<WorkerId, Worker>,
+    /// Counted in ticks, so that a pause of the controller itself costs no worker its leases.
+    now: Time,
 }
 
 impl Dispatcher {
+    pub fn new(deadlines: Deadlines) -> Self {
+        Self { queue: Queue::new(deadlines), deadlines, runs: HashMap::new(), workers: HashMap::new(), now: Time::ZERO }
+    }
+
     pub async fn serve(mut self, mut events: UnboundedReceiver<Event>) {
-        let mut clock = tokio::time::interval(Duration::from_secs(1));
+        let (mut clock, mut batch) = (tokio::time::interval(TICK), Vec::new());
+        clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                event = events.recv() => match event {
-                    Some(event) => self.handle(event, Instant::now()),
-                    None => return,
+                received = events.recv_many(&mut batch, 256) => match received {
+                    0 => return,
+                    _ => batch.drain(..).for_each(|event| self.handle(event)),
                 },
-                _ = clock.tick() => self.queue.expire(Instant::now()),
+                _ = clock.tick() => self.tick(),
             }
-            self.hand_out(Instant::now());
+            for grant in self.queue.assign(self.now) {
+                self.send_lease(grant);
+            }
         }
     }
 
-    fn handle(&mut self, event: Event, now: Instant) {
+    fn tick(&mut self) {
+        self.now += TICK;
+        for (id, why) in self.queue.overdue(self.now) {
+            let _ = self.workers[&id]
+                .outbox
+                .send(Err(Status::deadline_exceeded(format!("its leases were taken back: {why}"))));
+            self.remove_worker(id, why);
+        }
+        for (id, run) in &mut self.runs {
+            let lack = self.queue.lack(id);
+            run.served_at = run.served_at.filter(|_| lack.is_some()).or(Some(self.now));
+            let lack = lack
+                .filter(|_| run.served_at.is_some_and(|served_at| self.now >= served_at + LACK_TIME))
+                .unwrap_or_default();
+            if lack != run.lack {
+                run.lack.clone_from(&lack);
+                run.report(Report::Lack(lack));
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event) {
         match event {
-            Event::RunStarted(id, run) => {
-                self.queue.add_run(&id, run.shards.keys().copied());
+            Event::RunStarted(id, run, shards, losses) => {
+                self.queue.add_run(&id, shards, &losses);
                 self.runs.insert(id, run);
             }
-            Event::RunEnded(id) => {
-                self.queue.remove_run(&id);
-                self.runs.remove(&id);
-                for worker in self.workers.values_mut() {
-                    if worker.knows.remove(&id) {
-                        worker.send(controller_message::Message::RunEnded(id.clone()));
+            Event::Reopened(run, shard) => self.queue.reopen(&run, shard),
+            Event::Stored(run) => self.queue.stored(&run),
+            Event::RunEnded(run) => {
+                self.queue.remove_run(&run);
+                self.runs.remove(&run);
+                for (&id, worker) in &mut self.workers {
+                    if worker.knows.remove(&run) {
+                        worker.send(controller_message::Message::RunEnded(run.clone()));
+                        release_if_drained(&self.queue, id, worker);
                     }
                 }
             }
-            Event::WorkerJoined(id, outbox) => {
-                drop(self.workers.insert(id, Worker { outbox, ready: 0, knows: HashSet::new() }))
+            Event::WorkerJoined(id, Hello { name, offers, .. }, outbox) => {
+                tracing::info!(worker = name, ?offers, "a worker joined");
+                self.queue.join(id, name.clone(), Arc::new(offers.into_iter().collect()), self.now);
+                let worker = Worker { name, outbox, knows: HashSet::new() };
+                let [heartbeat_deadline_ms, progress_deadline_ms] =
+                    [self.deadlines.heartbeat, self.deadlines.progress].map(|deadline| deadline.as_millis() as u64);
+                worker.send(controller_message::Message::Welcome(Welcome {
+                    heartbeat_deadline_ms,
+                    progress_deadline_ms,
+                }));
+                self.workers.insert(id, worker);
             }
-            Event::WorkerLeft(id) => {
-                self.workers.remove(&id);
-                self.queue.worker_left(id);
-            }
-            Event::WorkerSaid(id, Message::Ready(_)) => {
-                self.workers.entry(id).and_modify(|worker| worker.ready += 1);
-            }
-            Event::WorkerSaid(id, Message::Heartbeat(_) | Message::Hello(_)) => self.queue.renew(id, now),
-            Event::WorkerSaid(id, Message::Result(result)) => {
-                if let Some(shard) = self.queue.complete(id, result.lease) {
-                    // If the run's task has ended, `RunEnded` is on its way.
-                    let _ = self.runs[&shard.run].results.send((shard.index, result));
-                }
-            }
+            Event::WorkerSaid(id, message) => self.hear(id, message),
+            Event::WorkerLeft(id) => self.remove_worker(id, "its stream ended"),
+            Event::Describe(reply) => drop(reply.send(self.queue.describe_workers())),
         }
     }
 
-    fn hand_out(&mut self, now: Instant) {
-        while let Some((&worker_id, worker)) = self.workers.iter_mut().max_by_key(|(_, worker)| worker.ready)
-            && worker.ready > 0
-            && let Some((id, shard)) = self.queue.lease(worker_id, now)
-        {
-            worker.ready -= 1;
-            let run = &self.runs[&shard.run];
-            let order = if worker.knows.insert(shard.run.clone()) { run.order.clone() } else { Vec::new() };
-            let cells = run.shards[&shard.index].clone();
-            worker.send(controller_message::Message::Lease(Lease { id, run: shard.run, order, cells }));
+    fn hear(&mut self, id: WorkerId, message: Message) {
+        let Some(worker) = self.workers.get(&id) else { return };
+        match message {
+            Message::Hello(_) => {}
+            Message::Ready(_) => self.queue.ready(id),
+            Message::Heartbeat(heartbeat) => self.queue.heartbeat(id, heartbeat.done, self.now),
+            Message::Draining(_) => self.queue.drain(id),
+            Message::Decline(decline) => {
+                let why: String = decline.reason.chars().take(1000).collect();
+                tracing::warn!(worker = worker.name, why, "a worker declined a shard");
+                self.queue.decline(id, decline.lease, why, self.now);
+            }
+            Message::Starting(start) => {
+                let cell =
+                    |(run, shard): (&str, usize)| self.runs[run].work.leased(shard).get(start.place as usize).copied();
+                if let Some(cell) = self.queue.leased(id, start.lease).and_then(cell) {
+                    self.queue.starting(id, start.lease, cell);
+                    worker.send(controller_message::Message::Proceed(Empty {}));
+                }
+            }
+            Message::Result(result) => {
+                if let Some((run, shard)) = self.queue.complete(id, result.lease) {
+                    self.runs[&run].report(Report::Result(shard, result));
+                }
+            }
         }
+        release_if_drained(&self.queue, id, worker);
+    }
+
+    fn remove_worker(&mut self, id: WorkerId, why: &str) {
+        let Some(worker) = self.workers.remove(&id) else { return };
+        let losses = self.queue.leave(id, why);
+        match losses.len() {
+            0 => tracing::info!(worker = worker.name, why, "a worker left"),
+            shards => {
+                tracing::warn!(worker = worker.name, why, shards, "a worker was lost, and its shards are queued again")
+            }
+        }
+        for (run, loss) in losses {
+            self.runs[&run].report(Report::Lost(loss));
+        }
+    }
+
+    fn send_lease(&mut self, Grant { worker, lease, run: id, shard, careful, skip }: Grant) {
+        let (run, Some(worker)) = (&self.runs[&id], self.workers.get_mut(&worker)) else { return };
+        let order = if worker.knows.insert(id.clone()) { run.order.clone() } else { Vec::new() };
+        let leased = run.work.leased(shard);
+        let skip = (0..).zip(&leased).filter(|(_, cell)| skip.contains(cell)).map(|(place, _)| place).collect();
+        let cells = leased.iter().map(|&cell| run.work.cells[cell].clone()).collect();
+        worker.send(controller_message::Message::Lease(Lease { id: lease, run: id, order, cells, careful, skip }));
+    }
+}
+
+fn release_if_drained(queue: &Queue, id: WorkerId, worker: &Worker) {
+    if queue.is_drained(id) {
+        worker.send(controller_message::Message::Drained(Empty {}));
     }
 }

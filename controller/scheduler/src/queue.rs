@@ -1,137 +1,302 @@
-//! Shards and their leases. Each shard is committed at most once, whatever is lost, late or repeated.
+//! Which worker gets which shard. No I/O, and time is an argument.
+//!
+//! Whatever is lost, late or repeated, each shard is completed once, and only a cell that was alone on a worker for
+//! that worker's end is held responsible for it.
+
+mod run;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
-    time::{Duration, Instant},
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+    time::Duration,
 };
 
-/// How long a lease lasts without a heartbeat.
-pub(crate) const LEASE_TIME: Duration = Duration::from_secs(60);
+use farm_proto::{Digest, grpc::WorkerDescription};
+use run::RunQueue;
+pub use run::{Loss, Shard};
 
-pub(crate) type WorkerId = u64;
+/// More leases than this no worker can use.
+const MOST_LEASES: usize = 512;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Shard {
+/// A worker has this many bundles warm, at a guess.
+const MOST_WARM: usize = 48;
+
+/// How long a worker that declined a run is offered no more of it.
+pub const DECLINE_TIME: Duration = Duration::from_secs(10);
+
+pub type WorkerId = u64;
+pub type LeaseId = u64;
+
+/// Since the controller started.
+pub type Time = Duration;
+
+/// What a shard needs of a worker, or what a worker offers.
+pub type Traits = Arc<BTreeSet<String>>;
+
+#[derive(Clone, Copy)]
+pub struct Deadlines {
+    /// For a worker's next heartbeat.
+    pub heartbeat: Duration,
+    /// For a lease's next finished cell.
+    pub progress: Duration,
+}
+
+impl Default for Deadlines {
+    fn default() -> Self {
+        // Cells may queue for many minutes behind a library that hangs.
+        Self { heartbeat: Duration::from_secs(60), progress: Duration::from_secs(60 * 60) }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub worker: WorkerId,
+    pub lease: LeaseId,
     pub run: String,
-    pub index: usize,
+    pub shard: usize,
+    /// It is the worker's only lease, and its cells are to run one at a time.
+    pub careful: bool,
+    /// Cells that are not to be run, by their index in the run.
+    pub skip: Vec<usize>,
 }
 
 struct Lease {
-    shard: Shard,
-    worker: WorkerId,
-    expires_at: Instant,
+    run: String,
+    shard: usize,
+    careful: bool,
+    /// In a careful lease, the cell that is running.
+    cell: Option<usize>,
+    done: u64,
+    progressed_at: Time,
+}
+
+struct Worker {
+    name: String,
+    offers: Traits,
+    ready: usize,
+    draining: bool,
+    heard_at: Time,
+    leases: BTreeMap<LeaseId, Lease>,
+    warm: HashSet<Digest>,
+    /// By run: until when, and why.
+    declined: BTreeMap<String, (Time, String)>,
+}
+
+impl Worker {
+    fn takes(&self, run: &str) -> bool {
+        !self.draining && !self.declined.contains_key(run)
+    }
 }
 
 #[derive(Default)]
-pub(crate) struct ShardQueue {
-    waiting: VecDeque<Shard>,
-    leases: BTreeMap<u64, Lease>,
-    last_lease: u64,
+pub struct Queue {
+    deadlines: Deadlines,
+    runs: BTreeMap<String, RunQueue>,
+    workers: BTreeMap<WorkerId, Worker>,
+    last_lease: LeaseId,
 }
 
-impl ShardQueue {
-    pub fn add_run(&mut self, run: &str, shards: impl IntoIterator<Item = usize>) {
-        self.waiting.extend(shards.into_iter().map(|index| Shard { run: run.to_owned(), index }));
+impl Queue {
+    pub fn new(deadlines: Deadlines) -> Self {
+        Self { deadlines, ..Self::default() }
+    }
+
+    /// `losses` are those from before the controller last started.
+    pub fn add_run(&mut self, run: &str, shards: Vec<Shard>, losses: &[Loss]) {
+        self.runs.insert(run.to_owned(), RunQueue::new(shards, losses));
+    }
+
+    /// Queues a shard that was complete, or that the run did not have.
+    pub fn reopen(&mut self, run: &str, shard: Shard) {
+        if let Some(run) = self.runs.get_mut(run) {
+            run.add(shard);
+        }
     }
 
     pub fn remove_run(&mut self, run: &str) {
-        self.waiting.retain(|shard| shard.run != run);
-        self.leases.retain(|_, lease| lease.shard.run != run);
-    }
-
-    pub fn lease(&mut self, worker: WorkerId, now: Instant) -> Option<(u64, Shard)> {
-        let shard = self.waiting.pop_front()?;
-        self.last_lease += 1;
-        self.leases.insert(self.last_lease, Lease { shard: shard.clone(), worker, expires_at: now + LEASE_TIME });
-        Some((self.last_lease, shard))
-    }
-
-    pub fn renew(&mut self, worker: WorkerId, now: Instant) {
-        self.leases
-            .values_mut()
-            .filter(|lease| lease.worker == worker)
-            .for_each(|lease| lease.expires_at = now + LEASE_TIME);
-    }
-
-    /// The shard to commit, if `worker` still holds this lease.
-    pub fn complete(&mut self, worker: WorkerId, lease: u64) -> Option<Shard> {
-        self.leases.get(&lease).filter(|lease| lease.worker == worker)?;
-        self.leases.remove(&lease).map(|lease| lease.shard)
-    }
-
-    pub fn expire(&mut self, now: Instant) {
-        self.requeue(|lease| lease.expires_at <= now);
-    }
-
-    pub fn worker_left(&mut self, worker: WorkerId) {
-        self.requeue(|lease| lease.worker == worker);
-    }
-
-    /// To the front: a shard that has waited once is likely to be the run's last.
-    fn requeue(&mut self, ended: impl Fn(&Lease) -> bool) {
-        for (_, lease) in self.leases.extract_if(.., |_, lease| ended(lease)) {
-            self.waiting.push_front(lease.shard);
+        self.runs.remove(run);
+        for worker in self.workers.values_mut() {
+            worker.leases.retain(|_, lease| lease.run != run);
+            worker.declined.remove(run);
         }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
-
-    use super::*;
-
-    fn queue_of(shards: usize) -> ShardQueue {
-        let mut queue = ShardQueue::default();
-        queue.add_run("run", 0..shards);
-        queue
+    pub fn join(&mut self, id: WorkerId, name: String, offers: Traits, now: Time) {
+        let (leases, warm, declined) = Default::default();
+        self.workers
+            .insert(id, Worker { name, offers, ready: 0, draining: false, heard_at: now, leases, warm, declined });
     }
 
-    #[test]
-    fn an_expired_lease_cannot_commit_over_its_successor() {
-        let (mut queue, start) = (queue_of(1), Instant::now());
-        let (first, shard) = queue.lease(1, start).unwrap();
-        queue.expire(start + LEASE_TIME);
-        let (second, _) = queue.lease(2, start + LEASE_TIME).unwrap();
-
-        assert_eq!(queue.complete(1, first), None);
-        assert_eq!(queue.complete(1, second), None);
-        assert_eq!(queue.complete(2, second), Some(shard));
-        assert_eq!(queue.complete(2, second), None);
+    /// Takes back its leases. Gives each one's run, and the loss to store.
+    pub fn leave(&mut self, id: WorkerId, why: &str) -> Vec<(String, Loss)> {
+        let Some(Worker { name, leases, .. }) = self.workers.remove(&id) else { return Vec::new() };
+        let lose = |Lease { run, shard, cell, .. }| {
+            let loss = Loss { shard, cell, worker: name.clone(), why: why.to_owned() };
+            self.runs.get_mut(&run)?.lose(&loss);
+            Some((run, loss))
+        };
+        leases.into_values().filter_map(lose).collect()
     }
 
-    #[test]
-    fn a_heartbeat_keeps_a_lease() {
-        let (mut queue, start) = (queue_of(1), Instant::now());
-        let (lease, shard) = queue.lease(1, start).unwrap();
-        queue.renew(1, start + LEASE_TIME / 2);
-        queue.expire(start + LEASE_TIME);
-
-        assert_eq!(queue.complete(1, lease), Some(shard));
+    pub fn ready(&mut self, id: WorkerId) {
+        self.workers.entry(id).and_modify(|worker| worker.ready = (worker.ready + 1).min(MOST_LEASES));
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    pub fn drain(&mut self, id: WorkerId) {
+        self.workers.entry(id).and_modify(|worker| worker.draining = true);
+    }
 
-        #[test]
-        fn every_shard_is_committed_once(events in prop::collection::vec((0..5u8, 0..3u64, 0..40u64), 0..200)) {
-            let (mut queue, mut now, mut committed) = (queue_of(10), Instant::now(), Vec::new());
-            for (event, worker, number) in events {
-                match event {
-                    0 => drop(queue.lease(worker, now)),
-                    1 => committed.extend(queue.complete(worker, number)),
-                    2 => queue.renew(worker, now),
-                    3 => queue.worker_left(worker),
-                    _ => now += Duration::from_secs(number),
+    pub fn is_drained(&self, id: WorkerId) -> bool {
+        self.workers.get(&id).is_some_and(|worker| worker.draining && worker.leases.is_empty())
+    }
+
+    /// `done` has, for each lease, how many of its cells are.
+    pub fn heartbeat(&mut self, id: WorkerId, done: impl IntoIterator<Item = (LeaseId, u64)>, now: Time) {
+        let Some(worker) = self.workers.get_mut(&id) else { return };
+        worker.heard_at = now;
+        for (lease, done) in done {
+            if let Some(lease) = worker.leases.get_mut(&lease).filter(|lease| lease.done < done) {
+                (lease.done, lease.progressed_at) = (done, now);
+            }
+        }
+    }
+
+    /// The run and shard of a lease that the worker still holds.
+    pub fn leased(&self, id: WorkerId, lease: LeaseId) -> Option<(&str, usize)> {
+        self.workers.get(&id)?.leases.get(&lease).map(|lease| (lease.run.as_str(), lease.shard))
+    }
+
+    /// Notes which cell of a careful lease is about to run, by its index in the run.
+    pub fn starting(&mut self, id: WorkerId, lease: LeaseId, cell: usize) {
+        let lease = self.workers.get_mut(&id).and_then(|worker| worker.leases.get_mut(&lease));
+        if let Some(lease) = lease.filter(|lease| lease.careful) {
+            lease.cell = Some(cell);
+        }
+    }
+
+    /// The run and shard to commit, if the worker still holds this lease.
+    pub fn complete(&mut self, id: WorkerId, lease: LeaseId) -> Option<(String, usize)> {
+        let Lease { run, shard, .. } = self.workers.get_mut(&id)?.leases.remove(&lease)?;
+        self.runs.get_mut(&run)?.complete(shard);
+        Some((run, shard))
+    }
+
+    /// One of the run's completed shards has left the controller's memory.
+    pub fn stored(&mut self, run: &str) {
+        if let Some(run) = self.runs.get_mut(run) {
+            run.unstored = run.unstored.saturating_sub(1);
+        }
+    }
+
+    pub fn decline(&mut self, id: WorkerId, lease: LeaseId, why: String, now: Time) {
+        if let Some(worker) = self.workers.get_mut(&id)
+            && let Some(Lease { run, shard, .. }) = worker.leases.remove(&lease)
+            && let Some(queue) = self.runs.get_mut(&run)
+        {
+            queue.give_back(shard);
+            worker.declined.insert(run, (now + DECLINE_TIME, why));
+        }
+    }
+
+    /// The workers that have missed a deadline, and which. The caller makes them leave.
+    pub fn overdue(&mut self, now: Time) -> Vec<(WorkerId, &'static str)> {
+        let mut overdue = Vec::new();
+        for (&id, worker) in &mut self.workers {
+            worker.declined.retain(|_, (until, _)| now < *until);
+            if now >= worker.heard_at + self.deadlines.heartbeat {
+                overdue.push((id, "it sent no heartbeat in time"));
+            } else if worker.leases.values().any(|lease| now >= lease.progressed_at + self.deadlines.progress) {
+                overdue.push((id, "one of its shards made no progress in time"));
+            }
+        }
+        overdue
+    }
+
+    /// Hands out all that can be, a lease at a time to each worker, the least busy first.
+    pub fn assign(&mut self, now: Time) -> Vec<Grant> {
+        let mut grants = Vec::new();
+        if !self.runs.values().any(RunQueue::has_work) {
+            return grants;
+        }
+        let is_free = |worker: &Worker| worker.ready > 0 && !worker.leases.values().any(|lease| lease.careful);
+        let free = self.workers.iter().filter(|(_, worker)| is_free(worker));
+        let mut free: BTreeSet<_> = free.map(|(&id, worker)| (worker.leases.len(), id)).collect();
+        // For each suspect shard that waits, one busy worker is given nothing, so that it becomes idle.
+        let mut awaited = HashSet::new();
+        while let Some((held, id)) = free.pop_first() {
+            let worker = &self.workers[&id];
+            let suspect = self.runs.iter().filter(|(run, _)| worker.takes(run)).find_map(|(run, queue)| {
+                let mut suspects = queue.suspects(&worker.offers).map(|shard| (run.clone(), shard));
+                suspects.find(|suspect| !awaited.contains(suspect))
+            });
+            match suspect {
+                Some(suspect) if held > 0 => drop(awaited.insert(suspect)),
+                Some((run, shard)) => grants.push(self.grant(id, run, shard, now)),
+                None => {
+                    let Some((run, shard)) = self.choose(worker) else { continue };
+                    grants.push(self.grant(id, run, shard, now));
+                    free.extend((self.workers[&id].ready > 0).then_some((held + 1, id)));
                 }
-                queue.expire(now);
             }
-            queue.expire(now + LEASE_TIME);
-            while let Some((lease, _)) = queue.lease(9, now) {
-                committed.extend(queue.complete(9, lease));
-            }
-            committed.sort();
-            prop_assert!(committed.iter().map(|shard| shard.index).eq(0..10));
         }
+        grants
+    }
+
+    /// From the run that has the fewest leases, so that a large one starves no other.
+    fn choose(&self, worker: &Worker) -> Option<(String, usize)> {
+        let mut runs: Vec<_> = self.runs.iter().filter(|(run, _)| worker.takes(run)).collect();
+        runs.sort_by_key(|(_, queue)| (queue.leased, queue.last_lease));
+        let choice = |(run, queue): (&String, &RunQueue)| {
+            Some((run.clone(), queue.choose(&worker.offers, &worker.warm, self.workers.len())?))
+        };
+        runs.into_iter().find_map(choice)
+    }
+
+    fn grant(&mut self, id: WorkerId, run: String, shard: usize, now: Time) -> Grant {
+        self.last_lease += 1;
+        let queue = self.runs.get_mut(&run).expect("the run was just chosen");
+        let worker = self.workers.get_mut(&id).expect("the worker was just chosen");
+        let (careful, skip) = (queue.is_suspect(shard), queue.killers(shard));
+        if worker.warm.len() > MOST_WARM {
+            worker.warm.clear();
+        }
+        worker.warm.extend(queue.take(shard, self.last_lease));
+        worker.ready -= 1;
+        worker.leases.insert(
+            self.last_lease,
+            Lease { run: run.clone(), shard, careful, cell: None, done: 0, progressed_at: now },
+        );
+        Grant { worker: id, lease: self.last_lease, run, shard, careful, skip }
+    }
+
+    /// What the run has shards waiting for that no connected worker has.
+    pub fn lack(&self, run: &str) -> Option<String> {
+        let serves =
+            |needs: &Traits| self.workers.values().any(|worker| worker.takes(run) && needs.is_subset(&worker.offers));
+        let needs = self.runs.get(run)?.needs().find(|needs| !serves(needs))?;
+        let able = self.workers.values().filter(|worker| needs.is_subset(&worker.offers));
+        if let Some((name, why)) = able.filter_map(|worker| Some((&worker.name, &worker.declined.get(run)?.1))).next() {
+            return Some(format!("a worker that can run it; {name} cannot: {why}"));
+        }
+        let needs = needs.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+        Some(match self.workers.values().filter(|worker| !worker.draining).count() {
+            0 => format!("a worker with {needs}; none is connected"),
+            connected => format!("a worker with {needs}; none of the {connected} connected has all that"),
+        })
+    }
+
+    /// How many shards wait for a lease.
+    pub fn depth(&self) -> usize {
+        self.runs.values().map(RunQueue::depth).sum()
+    }
+
+    pub fn describe_workers(&self) -> Vec<WorkerDescription> {
+        let describe = |worker: &Worker| WorkerDescription {
+            name: worker.name.clone(),
+            offers: worker.offers.iter().cloned().collect(),
+            leases: worker.leases.len() as u64,
+            draining: worker.draining,
+        };
+        self.workers.values().map(describe).collect()
     }
 }

@@ -42,12 +42,15 @@ pub enum StoreError {
     TooLarge { object: String, limit: u64 },
     #[error("the store failed on {object}: {reason}")]
     Failed { object: String, reason: String, transient: bool },
+    /// From a controller that was asked to read its store.
+    #[error("{message}")]
+    Relayed { message: String, transient: bool },
 }
 
 impl StoreError {
     /// Whether the same call may succeed later: the store is down, slow or full. Every call is safe to repeat.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Failed { transient: true, .. })
+        matches!(self, Self::Failed { transient: true, .. } | Self::Relayed { transient: true, .. })
     }
 
     /// Keeps only the status and code of a server's refusal, because its body can quote keys and session tokens.

@@ -29,6 +29,6 @@ pub use gc::{Collected, Reason, Retention};
 pub use known::{Amendment, KnownFailures, Observed, Revision};
 pub use layout::{confirmation_id, is_run_id, new_run_id, pack_path};
 pub use objects::{Commit, MAX_OBJECT_BYTES, Store};
-pub use read::StoredRun;
+pub use read::{RunObject, RunSource, StoredRun};
 pub use tally::Tallier;
 pub use write::RunWriter;

@@ -1,6 +1,7 @@
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use farm_proto::{CellResult, Digest, FormatError, Manifest, Pack, Plan};
+use futures::future::BoxFuture;
 
 use crate::{
     KnownFailures, Store, StoreError, cloud,
@@ -8,9 +9,55 @@ use crate::{
     runs::LATEST,
 };
 
+#[derive(Clone, Copy)]
+pub enum RunObject {
+    Plan,
+    Manifest,
+    Pack(usize),
+}
+
+impl RunObject {
+    fn path(self) -> String {
+        match self {
+            Self::Plan => PLAN.into(),
+            Self::Manifest => MANIFEST.into(),
+            Self::Pack(shard) => layout::pack_path(shard),
+        }
+    }
+}
+
+/// Where one run's objects come from: a store, or a controller that has one.
+pub trait RunSource: Send + Sync {
+    /// For people.
+    fn location(&self) -> &str;
+    fn read(&self, object: RunObject) -> BoxFuture<'_, Result<Vec<u8>, StoreError>>;
+}
+
+/// The part of a store that holds one run.
+struct InStore(Store);
+
+impl RunSource for InStore {
+    fn location(&self) -> &str {
+        &self.0.location
+    }
+
+    fn read(&self, object: RunObject) -> BoxFuture<'_, Result<Vec<u8>, StoreError>> {
+        let Self(store) = self;
+        Box::pin(async move {
+            match (store.get(&object.path()).await, object) {
+                (Err(StoreError::Missing { object }), RunObject::Manifest) => Err(match store.has(CANCELLED).await? {
+                    true => StoreError::Cancelled { location: store.location.clone() },
+                    false => StoreError::Unfinished { object },
+                }),
+                (read, _) => read,
+            }
+        })
+    }
+}
+
 /// A finished run. Nothing is read from it without being checked against its manifest.
 pub struct StoredRun {
-    store: Store,
+    source: Arc<dyn RunSource>,
     pub manifest: Manifest,
     pub plan: Plan,
 }
@@ -18,25 +65,23 @@ pub struct StoredRun {
 impl StoredRun {
     /// Opens `name`: `latest` or a run id in the store at `artifacts`, or the path or URL of a run.
     pub async fn open(artifacts: &Path, name: &str) -> Result<Self, StoreError> {
-        Self::read(locate(artifacts, name).await?).await
+        Self::from_source(Arc::new(InStore(locate(artifacts, name).await?))).await
     }
 
     pub async fn in_store(store: &Store, id: &str) -> Result<Self, StoreError> {
-        Self::read(store.run(id)?).await
+        Self::from_source(Arc::new(InStore(store.run(id)?))).await
     }
 
-    async fn read(store: Store) -> Result<Self, StoreError> {
-        let manifest = match store.find(MANIFEST).await? {
-            Some(bytes) => store.decoded(MANIFEST, Manifest::decode(&bytes))?,
-            None if store.has(CANCELLED).await? => return Err(StoreError::Cancelled { location: store.location }),
-            None => return Err(StoreError::Unfinished { object: store.describe(MANIFEST) }),
-        };
-        let plan = store.decoded(PLAN, Plan::decode(&store.get_listed(PLAN, &manifest).await?))?;
-        Ok(Self { store, manifest, plan })
+    pub async fn from_source(source: Arc<dyn RunSource>) -> Result<Self, StoreError> {
+        let manifest =
+            decoded(&*source, RunObject::Manifest, Manifest::decode(&source.read(RunObject::Manifest).await?))?;
+        let plan =
+            decoded(&*source, RunObject::Plan, Plan::decode(&listed(&*source, RunObject::Plan, &manifest).await?))?;
+        Ok(Self { source, manifest, plan })
     }
 
     pub fn location(&self) -> &str {
-        &self.store.location
+        self.source.location()
     }
 
     pub fn known_failures(&self) -> KnownFailures<'_> {
@@ -57,7 +102,7 @@ impl StoredRun {
     }
 
     pub fn describe_pack(&self, shard: usize) -> String {
-        self.store.describe(&layout::pack_path(shard))
+        describe(&*self.source, RunObject::Pack(shard))
     }
 
     /// Decodes on another thread, so that packs that are read together use every core.
@@ -66,10 +111,29 @@ impl StoredRun {
         shard: usize,
         decode: fn(&[u8]) -> Result<T, FormatError>,
     ) -> Result<T, StoreError> {
-        let path = layout::pack_path(shard);
-        let bytes = self.store.get_listed(&path, &self.manifest).await?;
-        let decoded = tokio::task::spawn_blocking(move || decode(&bytes)).await;
-        self.store.decoded(&path, decoded.map_err(|error| self.store.failed(&path, &error))?)
+        let bytes = listed(&*self.source, RunObject::Pack(shard), &self.manifest).await?;
+        let read = tokio::task::spawn_blocking(move || decode(&bytes)).await;
+        decoded(
+            &*self.source,
+            RunObject::Pack(shard),
+            read.map_err(|error| StoreError::failed(self.describe_pack(shard), &error))?,
+        )
+    }
+}
+
+fn describe(source: &dyn RunSource, object: RunObject) -> String {
+    format!("{}/{}", source.location(), object.path())
+}
+
+fn decoded<T>(source: &dyn RunSource, object: RunObject, decoded: Result<T, FormatError>) -> Result<T, StoreError> {
+    decoded.map_err(|error| StoreError::Unreadable { object: describe(source, object), source: error })
+}
+
+async fn listed(source: &dyn RunSource, object: RunObject, manifest: &Manifest) -> Result<Vec<u8>, StoreError> {
+    let bytes = source.read(object).await?;
+    match manifest.objects.get(&object.path()) == Some(&Digest::of(&bytes)) {
+        true => Ok(bytes),
+        false => Err(StoreError::Changed { object: describe(source, object) }),
     }
 }
 
@@ -105,11 +169,8 @@ async fn locate(artifacts: &Path, name: &str) -> Result<Store, StoreError> {
 }
 
 impl Store {
-    async fn get_listed(&self, path: &str, manifest: &Manifest) -> Result<Vec<u8>, StoreError> {
-        let bytes = self.get(path).await?;
-        match manifest.objects.get(path) == Some(&Digest::of(&bytes)) {
-            true => Ok(bytes),
-            false => Err(StoreError::Changed { object: self.describe(path) }),
-        }
+    /// Unchecked, for a reader that checks it against the manifest.
+    pub async fn read_run(&self, id: &str, object: RunObject) -> Result<Vec<u8>, StoreError> {
+        InStore(self.run(id)?).read(object).await
     }
 }

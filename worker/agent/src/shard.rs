@@ -1,52 +1,123 @@
 //! Runs the cells of a shard.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
 };
 
 use farm_engine::{Catalog, Libraries, Recorded};
-use farm_proto::{Cell, Order, Status};
-use farm_runtime::{Runtime, Session};
-use tokio::task::{JoinError, JoinSet};
+use farm_proto::{
+    Cell, Order, Status,
+    grpc::{CellStart, Lease, WorkerMessage, worker_message::Message},
+};
+use farm_runtime::Session;
+use tokio::{
+    sync::{Notify, mpsc::UnboundedSender},
+    task::{JoinError, JoinSet},
+};
+
+use crate::{Agent, Supplier};
 
 /// How often a cell is run before the farm's own fault stands as its result.
 const ATTEMPTS: usize = 3;
 
+const KILLER: &str = "it was given up after three tries, each of which ended or hung the worker that ran it";
+
+#[derive(Clone)]
+pub(crate) struct Outbox(pub UnboundedSender<WorkerMessage>);
+
+impl Outbox {
+    pub fn send(&self, message: Message) {
+        // A closed stream shows on the receiving side.
+        let _ = self.0.send(WorkerMessage { message: Some(message) });
+    }
+}
+
+/// Of one lease.
+#[derive(Default)]
+pub(crate) struct Progress {
+    /// Whether it has its bundles.
+    pub is_running: AtomicBool,
+    pub done: AtomicU64,
+    /// The controller knows which cell of a careful lease is next.
+    pub proceed: Notify,
+}
+
 /// What the shards of one run share.
 pub(crate) struct Run {
     catalog: Arc<Catalog>,
+    supplier: Arc<dyn Supplier>,
+    order: Order,
     libraries: Libraries,
-    session: Arc<Session>,
+    session: OnceLock<Arc<Session>>,
     /// Set whenever a cell finishes.
     pub progressed: AtomicBool,
 }
 
 impl Run {
-    pub fn new(catalog: Arc<Catalog>, runtime: Arc<Runtime>, order: &Order) -> Arc<Self> {
-        let (libraries, session) = (order.libraries.as_slice().into(), Session::new(runtime, order));
-        Arc::new(Self { catalog, libraries, session, progressed: AtomicBool::new(false) })
+    pub fn new(agent: &Agent, order: Order) -> Arc<Self> {
+        let (catalog, supplier, libraries) =
+            (agent.catalog.clone(), agent.supplier.clone(), order.libraries.as_slice().into());
+        Arc::new(Self {
+            catalog,
+            supplier,
+            order,
+            libraries,
+            session: OnceLock::new(),
+            progressed: AtomicBool::new(false),
+        })
     }
 
-    /// The shard's pack. All its cells are in flight at once, which is what fills the node's batches.
-    pub async fn shard(self: Arc<Self>, cells: Vec<Cell>) -> Result<Vec<u8>, JoinError> {
-        let mut tasks: JoinSet<_> =
-            cells.into_iter().enumerate().map(|(index, cell)| self.clone().cell(index, cell)).collect();
-        let mut recorded = Vec::new();
+    /// The shard's pack, or why this worker cannot run it.
+    ///
+    /// Unless the lease is careful, all its cells are in flight at once, which is what fills the node's batches.
+    pub async fn shard(
+        self: Arc<Self>,
+        lease: Lease,
+        progress: Arc<Progress>,
+        outbox: Outbox,
+    ) -> Result<Result<Vec<u8>, String>, JoinError> {
+        let keys: BTreeSet<&String> = lease.cells.iter().flat_map(|cell| &cell.libraries).collect();
+        let libraries: Vec<_> = keys.into_iter().filter_map(|key| self.libraries.get(key)).collect();
+        let session = match self.supplier.runtime(&self.order, &libraries).await {
+            Ok(runtime) => self.session.get_or_init(|| Session::new(runtime, &self.order)),
+            Err(why) => return Ok(Err(why)),
+        };
+        progress.is_running.store(true, Ordering::Relaxed);
+
+        let (mut tasks, mut recorded) = (JoinSet::new(), Vec::new());
+        for (place, cell) in (0..).zip(lease.cells) {
+            if lease.skip.contains(&place) {
+                recorded.push((place, Recorded::abandoned(&cell, KILLER)));
+                continue;
+            }
+            let run = self.clone().cell(session.clone(), progress.clone(), cell);
+            if lease.careful {
+                outbox.send(Message::Starting(CellStart { lease: lease.id, place }));
+                progress.proceed.notified().await;
+                recorded.push((place, run.await));
+            } else {
+                tasks.spawn(async move { (place, run.await) });
+            }
+        }
         while let Some(cell) = tasks.join_next().await {
             recorded.push(cell?);
         }
-        recorded.sort_by_key(|(index, _)| *index);
-        Ok(farm_engine::into_pack(recorded.into_iter().map(|(_, cell)| cell).collect()).encode())
+        recorded.sort_by_key(|(place, _)| *place);
+        Ok(Ok(farm_engine::into_pack(recorded.into_iter().map(|(_, cell)| cell).collect()).encode()))
     }
 
-    async fn cell(self: Arc<Self>, index: usize, cell: Cell) -> (usize, Recorded) {
+    async fn cell(self: Arc<Self>, session: Arc<Session>, progress: Arc<Progress>, cell: Cell) -> Recorded {
         let mut attempt = 1;
         loop {
-            let recorded = self.catalog.run(&cell, &self.libraries, self.session.link(attempt > 1)).await;
+            let recorded = self.catalog.run(&cell, &self.libraries, session.link(attempt > 1)).await;
             if recorded.result.status != Status::Error || attempt == ATTEMPTS {
                 self.progressed.store(true, Ordering::Relaxed);
-                return (index, recorded);
+                progress.done.fetch_add(1, Ordering::Relaxed);
+                return recorded;
             }
             attempt += 1;
         }

@@ -23,6 +23,12 @@ impl From<&[Library]> for Libraries {
     }
 }
 
+impl Libraries {
+    pub fn get(&self, key: &str) -> Option<&Library> {
+        self.0.get(key).map(Arc::as_ref)
+    }
+}
+
 /// The scenarios of every engine.
 pub struct Catalog {
     engines: Vec<Engine>,

@@ -105,6 +105,13 @@ impl Record {
     }
 }
 
+impl Recorded {
+    /// Of a cell that the farm has given up without running it.
+    pub fn abandoned(cell: &Cell, why: &str) -> Self {
+        Record::default().finish(cell, Err(Stop::Error(why.to_owned())))
+    }
+}
+
 pub fn into_pack(cells: Vec<Recorded>) -> Pack {
     let mut builder = PackBuilder::default();
     for Recorded { result, exchanges, psbts } in cells {

@@ -14,7 +14,7 @@ mod worker;
 
 pub use adapter::{Launcher, Process, Program, Reply};
 pub use child::{Child, CpuMeter};
-pub use node::{core_library, http_client, probe};
+pub use node::{core_library, http_client, install_tls, probe};
 pub use sandbox::{Profile, Reach, Sandbox, SandboxUnavailable};
 pub use scratch::Scratch;
 pub use session::Session;

@@ -12,7 +12,7 @@ use farm_engine::{Flow, Stop};
 use farm_proto::{Answer, Digest, Fault, NodeIdentity};
 pub use library::core_library;
 use process::Bitcoind;
-pub use process::http_client;
+pub use process::{http_client, install_tls};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 

@@ -81,6 +81,11 @@ impl Pool {
         }
     }
 
+    /// Whether it is the adapter of `name@release`.
+    pub fn serves(&self, library: &str) -> bool {
+        library.split_once('@') == Some((&self.program.name, &self.program.release))
+    }
+
     /// Asks any process. A fault counts only if it repeats in a fresh process that has been asked nothing else.
     pub async fn ask(self: &Arc<Self>, operation: Operation, payload: &Payload) -> Flow<Reply> {
         let mut hold = self.hold(Some(self.turn().await));

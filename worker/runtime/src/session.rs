@@ -71,8 +71,10 @@ impl Session {
         Box::new(Link { session: self.clone(), is_retry, dedicated: Default::default() })
     }
 
-    fn pool(&self, library: &str) -> Flow<&Arc<Pool>> {
-        let pool = self.bundles.get(library).and_then(|digest| self.runtime.pools.get(digest));
+    fn pool(&self, library: &str) -> Flow<Arc<Pool>> {
+        // An order could give one library the digest of another's bundle, whose answers would then be put down to it.
+        let pool =
+            self.bundles.get(library).and_then(|&digest| self.runtime.pool(digest)).filter(|pool| pool.serves(library));
         pool.ok_or_else(|| Stop::Unverified(format!("the worker does not have the bundle of {library}")))
     }
 

@@ -1,6 +1,11 @@
 //! What one worker owns.
 
-use std::{collections::HashMap, fs, io, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    fs, io,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
 use farm_fixtures::vectors::Vectors;
 use farm_proto::{
@@ -27,11 +32,13 @@ pub struct Inventory {
 
 /// The adapters and the node. Each starts when it is first asked, and stays warm.
 pub struct Runtime {
-    pub(crate) pools: HashMap<Digest, Arc<Pool>>,
+    pools: Mutex<HashMap<Digest, Arc<Pool>>>,
+    launcher: Launcher,
+    idle: Idle,
+    jobs: usize,
     pub(crate) node: Option<Node>,
     pub(crate) vectors: Vectors,
     pub(crate) grants: Grants,
-    adapter_cpu: CpuMeter,
     node_cpu: CpuMeter,
 }
 
@@ -41,28 +48,42 @@ impl Runtime {
         let scratch = Arc::new(Scratch::new()?);
         let grants_file = scratch.path().join("grants.json");
         fs::write(&grants_file, farm_proto::to_json(&GrantsFile::from(&grants)))?;
-        let (adapter_cpu, node_cpu) = (CpuMeter::default(), CpuMeter::default());
-        let launcher =
-            Launcher { sandbox, scratch: scratch.clone(), grants: Some(grants_file), meter: adapter_cpu.clone() };
-        let idle = Idle::default();
-        let pool = |program: Program| {
-            (
-                program.digest,
-                Arc::new(Pool::new(program, launcher.clone(), idle.clone(), jobs.min(MOST_PROCESSES_PER_ADAPTER))),
-            )
-        };
-        Ok(Self {
-            pools: inventory.programs.into_iter().map(pool).collect(),
+        let node_cpu = CpuMeter::default();
+        let runtime = Self {
+            pools: Mutex::default(),
+            launcher: Launcher {
+                sandbox,
+                scratch: scratch.clone(),
+                grants: Some(grants_file),
+                meter: CpuMeter::default(),
+            },
+            idle: Idle::default(),
+            jobs,
             node: inventory.node.map(|(binary, identity)| Node::new(binary, identity, scratch, node_cpu.clone())),
             vectors: inventory.vectors,
             grants,
-            adapter_cpu,
             node_cpu,
-        })
+        };
+        inventory.programs.into_iter().for_each(|program| runtime.add(program));
+        Ok(runtime)
+    }
+
+    pub fn add(&self, program: Program) {
+        let (digest, most) = (program.digest, self.jobs.min(MOST_PROCESSES_PER_ADAPTER));
+        let pool = || Arc::new(Pool::new(program, self.launcher.clone(), self.idle.clone(), most));
+        crate::lock(&self.pools).entry(digest).or_insert_with(pool);
+    }
+
+    pub fn has(&self, bundle: Digest) -> bool {
+        self.pool(bundle).is_some()
+    }
+
+    pub(crate) fn pool(&self, bundle: Digest) -> Option<Arc<Pool>> {
+        crate::lock(&self.pools).get(&bundle).cloned()
     }
 
     /// The CPU seconds that the adapters, and the node, have used so far.
     pub fn cpu_seconds(&self) -> (f64, f64) {
-        (self.adapter_cpu.seconds(), self.node_cpu.seconds())
+        (self.launcher.meter.seconds(), self.node_cpu.seconds())
     }
 }

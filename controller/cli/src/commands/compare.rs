@@ -35,7 +35,7 @@ pub async fn compare(out: Output, args: CompareArgs) -> Result<Exit, Failure> {
 }
 
 pub(super) async fn side(store: &StoreArgs, name: &str) -> Result<Side, Failure> {
-    let run = StoredRun::open(&store.artifacts, name).await.map_err(Failure::input)?;
+    let run = store.open(name).await?;
     Ok(Side { outcome: Outcome::of(&run.manifest.tally, &run.plan.order).name(), run: run.into() })
 }
 

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde_json::{Value, json};
 
 use crate::{
-    args::StoreArgs,
+    args::ArtifactsArgs,
     exit::{Exit, Failure},
     storing,
     terminal::Output,
@@ -26,7 +26,7 @@ pub struct GcArgs {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    store: StoreArgs,
+    store: ArtifactsArgs,
 }
 
 fn age(text: &str) -> Result<SignedDuration, &'static str> {

@@ -3,17 +3,16 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use clap::Args;
-use farm_bundler::Release;
-use farm_proto::{BITCOIN_CORE, Cell, Counts, Library, Order, Seconds, Selection, Status, Version};
-use farm_runtime::Program;
+use farm_proto::{Cell, Counts, FarmBuild, Order, Seconds, Selection, Status};
 use farm_store::StoredRun;
 use serde_json::json;
 
 use crate::{
     args::{MachineArgs, RunName},
+    embedded::Embedded,
     exit::{Exit, Failure},
-    machine::{self, Machine},
-    ordering::Prepared,
+    farm::Farm,
+    machine, ordering,
     terminal::Output,
 };
 
@@ -31,45 +30,33 @@ pub struct RerunArgs {
 }
 
 pub async fn rerun(out: Output, args: RerunArgs) -> Result<Exit, Failure> {
-    let (run, machine) = (super::open(&args.run).await?, Machine::sandboxed(&args.machine)?);
+    let (run, (remote, machine)) =
+        (super::open(&args.run).await?, ordering::venue(&args.run.store, &args.machine).await?);
     let (cells, earlier) = (wanted_cells(&run, &args).await?, &run.plan.order);
     if cells.is_empty() {
         let nothing = || json!({"run": null, "counts": Counts::default(), "cached": 0, "seconds": Seconds::default()});
         out.print(nothing, || format!("Run {} has nothing to run again.", run.plan.run))?;
         return Ok(Exit::Well);
     }
-    let local = machine.local(&args.machine).await?;
-    if let Some(node) = &earlier.node
-        && local.node.as_ref().is_none_or(|here| here.identity.digest != node.digest)
-    {
-        return Err(Failure::input(format!(
-            "the run had another node, {} ({}); pass it with --bitcoind",
-            node.subversion, node.digest
-        )));
-    }
     let keys: BTreeSet<&String> = cells.iter().flat_map(|cell| &cell.libraries).collect();
-    let (core, others): (Vec<_>, Vec<_>) = earlier
-        .libraries
-        .iter()
-        .filter(|library| keys.contains(&library.key()))
-        .partition(|library| library.name == BITCOIN_CORE);
-    let (mut libraries, mut inventory) = machine.complete(local, &[], !core.is_empty()).await;
-    for library in others {
-        let (library, program) = same_bundle(&machine, library).await?;
-        libraries.push(library);
-        inventory.programs.extend(program);
-    }
-    machine::sort(&mut libraries);
-
-    let store = args.run.store.create().await?;
-    let prepared = Prepared { catalog: Arc::new(machine::catalog()), machine, inventory, store };
+    let libraries = earlier.libraries.iter().filter(|library| keys.contains(&library.key())).cloned().collect();
     let selection = Selection {
-        libraries: libraries.iter().map(Library::key).collect(),
+        libraries: keys.into_iter().cloned().collect(),
         cells: cells.iter().map(Cell::key).collect(),
         ..Selection::default()
     };
-    let order = prepared.stamp(Order { selection, libraries, cache: false, confirms: None, ..earlier.clone() });
-    super::run::run_and_report(out, &prepared, &order, &args.run.store).await
+    let farm = FarmBuild { platform: earlier.farm.platform.clone(), ..machine::build() };
+    let order = Order { farm, selection, libraries, cache: false, confirms: None, ..earlier.clone() };
+    let (farm, order) = match remote {
+        // Its store has the run's bundles.
+        Some((controller, _)) => (Farm::Remote(controller), order),
+        None => {
+            let (provision, inventory) = machine.provide_again(&args.machine, earlier, order.libraries.iter()).await?;
+            let (catalog, store) = (Arc::new(machine::catalog()), args.run.store.place.create().await?);
+            (Farm::Embedded(Embedded { catalog, machine, inventory, store }), order.with(provision))
+        }
+    };
+    super::run::report(out, &farm.run(&order).await?, &args.run.store)
 }
 
 async fn wanted_cells(run: &StoredRun, args: &RerunArgs) -> Result<Vec<Cell>, Failure> {
@@ -89,28 +76,5 @@ async fn wanted_cells(run: &StoredRun, args: &RerunArgs) -> Result<Vec<Cell>, Fa
             Err(Failure::input(format!("run {} has no cell `{name}`; `psbt-farm cells` lists them", run.plan.run)))
         }
         None => Ok(cells),
-    }
-}
-
-/// The library as the run had it. One that the run could not have is tried again.
-async fn same_bundle(machine: &Machine, library: &Library) -> Result<(Library, Option<Program>), Failure> {
-    if let Some(built) = library.bundle.as_ref().ok().and_then(|bundle| machine.cache.bundle(bundle.digest)) {
-        return Ok((library.clone(), Some(built.program)));
-    }
-    let source = machine.source(&library.name).filter(|_| !Version::of(&library.release).is_checkout());
-    let (again, program) = match source {
-        Some(source) => machine.cache.library(&Release::published(source, &library.release)).await,
-        None => (library.clone(), None),
-    };
-    match &library.bundle {
-        Ok(bundle) if program.as_ref().is_none_or(|program| program.digest != bundle.digest) => {
-            Err(Failure::input(format!(
-                "the run's bundle of {} ({}) is not in the cache, and cannot be built again byte for byte; \
-             `psbt-farm run --cell` runs a cell on today's bundles",
-                library.key(),
-                bundle.digest
-            )))
-        }
-        _ => Ok((Library { pinned: library.pinned, ..again }, program)),
     }
 }

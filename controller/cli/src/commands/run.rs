@@ -1,18 +1,24 @@
 //! `quickstart`, `run`, `matrix` and `baseline`.
 
-use farm_proto::Order;
 use farm_report::RunSummary;
+use farm_store::StoredRun;
+use serde_json::json;
 
 use crate::{
     args::{RunArgs, StoreArgs},
     exit::{Exit, Failure},
-    ordering::{self, Prepared},
+    ordering,
     terminal::{self, Output},
 };
 
 pub async fn run(out: Output, args: RunArgs, available_only: bool) -> Result<Exit, Failure> {
-    let (prepared, order) = ordering::prepare(&args.libraries, &args.options, available_only).await?;
-    run_and_report(out, &prepared, &order, &args.options.store).await
+    let (farm, order) = ordering::prepare(&args.libraries, &args.options, available_only).await?;
+    if args.detach {
+        let run = farm.with_controller(&order, async |controller| Ok(controller.submit(&order).await?)).await?;
+        terminal::say(&format!("To follow it: psbt-farm attach {}", args.options.store.reference(&run)));
+        return out.print(|| json!({"run": run}), || farm_report::clean_line(&run)).map(|()| Exit::Well);
+    }
+    report(out, &farm.run(&order).await?, &args.options.store)
 }
 
 pub async fn baseline(out: Output, args: RunArgs) -> Result<Exit, Failure> {
@@ -26,16 +32,9 @@ pub async fn baseline(out: Output, args: RunArgs) -> Result<Exit, Failure> {
     if checks.exit() == Exit::Well { run(out, args, false).await } else { Ok(checks.exit()) }
 }
 
-pub(super) async fn run_and_report(
-    out: Output,
-    prepared: &Prepared,
-    order: &Order,
-    store: &StoreArgs,
-) -> Result<Exit, Failure> {
-    let manifest = prepared.run(order).await?;
-    let (location, reference) =
-        (prepared.store.run_location(&manifest.run), super::reference(&manifest.run, &store.artifacts));
-    let summary = RunSummary { order, manifest: &manifest, location: &location, reference: &reference };
+pub(super) fn report(out: Output, run: &StoredRun, store: &StoreArgs) -> Result<Exit, Failure> {
+    let reference = &store.reference(&run.plan.run);
+    let summary = RunSummary { order: &run.plan.order, manifest: &run.manifest, location: run.location(), reference };
     out.print(|| summary.json(), || &summary)?;
     Ok(summary.outcome().into())
 }

@@ -1,20 +1,19 @@
 //! `setup`.
 
-use farm_bundler::Release;
 use farm_report::clean_block;
 use serde_json::json;
 
 use crate::{
     args::MachineArgs,
     exit::{Exit, Failure},
-    machine::Machine,
+    machine::{self, Machine},
     terminal::Output,
 };
 
 pub async fn setup(out: Output, args: &MachineArgs) -> Result<Exit, Failure> {
     let machine = Machine::sandboxed(args)?;
-    let releases: Vec<_> = machine.sources.iter().map(Release::pinned).collect();
-    let (libraries, _) = machine.complete(machine.local(args).await?, &releases, true).await;
+    let all: Vec<_> = machine::library_names(&machine.sources).into_iter().map(str::to_owned).collect();
+    let libraries = machine.provide(machine.local(args).await?, &[], &[], &all).await.0.libraries;
     let missing: Vec<_> =
         libraries.iter().filter_map(|library| Some((&library.name, &library.bundle.as_ref().err()?.reason))).collect();
     out.print(

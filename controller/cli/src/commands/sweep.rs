@@ -7,13 +7,12 @@ use farm_bundler::{Choice, Wanted};
 use farm_compare::sweep::{Sweep, Table, keys_to_confirm, subjects};
 use farm_proto::{Order, Selection};
 use farm_report::SweepReport;
-use farm_store::StoredRun;
 
 use crate::{
     args::RunOptions,
     exit::{Exit, Failure},
-    ordering::{self, Prepared},
-    streaming,
+    farm::Farm,
+    ordering, streaming,
     terminal::{self, Output},
 };
 
@@ -28,21 +27,18 @@ pub struct SweepArgs {
 }
 
 pub async fn sweep(out: Output, SweepArgs { libraries, options }: SweepArgs) -> Result<Exit, Failure> {
-    let (prepared, order) = prepare(libraries, &options).await?;
-    let read = async |run: &str| {
-        let stored = StoredRun::open(&options.store.artifacts, run).await.map_err(Failure::farm)?;
-        Table::read(stored).await.map_err(Failure::farm)
-    };
-    let run = prepared.run(&order).await?.run;
-    let table = read(&run).await?;
+    let (farm, order) = prepare(libraries, &options).await?;
+    let stored = farm.run(&order).await?;
+    let (run, location) = (stored.plan.run.clone(), stored.location().to_owned());
+    let table = Table::read(stored).await.map_err(Failure::farm)?;
 
     let (cells, mut confirmation, mut again) = (keys_to_confirm(&table), None, None);
     if !cells.is_empty() {
         terminal::say("Running both sides of each change again");
         let selection = Selection { cells, ..order.selection.clone() };
-        let id = prepared.run(&Order { selection, confirms: Some(run.clone()), ..order.clone() }).await?.run;
-        again = Some(read(&id).await?);
-        confirmation = Some(id);
+        let stored = farm.run(&Order { selection, confirms: Some(run.clone()), ..order.clone() }).await?;
+        confirmation = Some(stored.plan.run.clone());
+        again = Some(Table::read(stored).await.map_err(Failure::farm)?);
     }
 
     let report = SweepReport {
@@ -51,15 +47,15 @@ pub async fn sweep(out: Output, SweepArgs { libraries, options }: SweepArgs) -> 
         order: &order,
         run: &run,
         confirmation: confirmation.as_deref(),
-        location: &prepared.store.run_location(&run),
-        reference: &|run| super::reference(run, &options.store.artifacts),
+        location: &location,
+        reference: &|run| options.store.reference(run),
     };
     streaming::print(|to| if out.json { streaming::json(to, &report) } else { writeln!(to, "{report}") })?;
     Ok(report.outcome().into())
 }
 
 /// An order with two releases or more of each library.
-async fn prepare(libraries: Vec<Choice>, options: &RunOptions) -> Result<(Prepared, Order), Failure> {
+async fn prepare(libraries: Vec<Choice>, options: &RunOptions) -> Result<(Farm, Order), Failure> {
     let mut wanted = BTreeMap::<String, Vec<Wanted>>::new();
     for choice in libraries {
         let releases = if choice.wanted.is_empty() { vec![Wanted::All] } else { choice.wanted };
@@ -73,7 +69,7 @@ async fn prepare(libraries: Vec<Choice>, options: &RunOptions) -> Result<(Prepar
     }
     let mut choices: Vec<_> = wanted.into_iter().map(|(name, wanted)| Choice { name, wanted }).collect();
     loop {
-        let (prepared, order) = ordering::prepare(&choices, options, false).await?;
+        let (farm, order) = ordering::prepare(&choices, options, false).await?;
         let mut is_ready = true;
         for Choice { name, wanted } in &mut choices {
             match subjects(&order).filter(|library| library.name == *name).collect::<Vec<_>>()[..] {
@@ -93,7 +89,7 @@ async fn prepare(libraries: Vec<Choice>, options: &RunOptions) -> Result<(Prepar
             }
         }
         if is_ready {
-            return Ok((prepared, order));
+            return Ok((farm, order));
         }
     }
 }

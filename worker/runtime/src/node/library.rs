@@ -55,6 +55,8 @@ fn bundle(node: &NodeIdentity) -> Bundle {
         digest: node.digest,
         package: "bitcoind".into(),
         runtime: node.subversion.clone(),
+        interpreted: false,
+        effort: 1,
         dependencies: Vec::new(),
         companions: Vec::new(),
         options: options.map(Into::into).into(),

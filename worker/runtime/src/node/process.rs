@@ -31,11 +31,15 @@ const OPTIONS: &[&str] = &[
     "-disablewallet", "-persistmempool=0", "-dbcache=16", "-maxsigcachesize=2", "-par=1", "-fastprune",
 ];
 
-/// A client whose TLS uses the one provider that we build.
-pub fn http_client() -> reqwest::ClientBuilder {
+/// Makes TLS use the one provider that we build.
+pub fn install_tls() {
     // It fails only if the provider is installed already.
-    #[expect(deprecated, reason = "ring needs no cmake, and whatever we download is checked against a pinned digest")]
+    #[expect(deprecated, reason = "ring needs no cmake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub fn http_client() -> reqwest::ClientBuilder {
+    install_tls();
     reqwest::Client::builder()
 }
 

@@ -1,0 +1,140 @@
+//! The shards of one run that are not complete.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use farm_proto::Digest;
+use serde::{Deserialize, Serialize};
+
+use super::{LeaseId, Traits};
+
+/// A cell is given up when it has been alone on a worker that ended this often. With the end that made its shard
+/// suspect, that is three tries.
+const MOST_STRIKES: usize = 2;
+
+/// While this many results wait for the store, the run gets no leases, so that they cannot fill the memory.
+const MOST_UNSTORED: usize = 64;
+
+/// How far ahead of the plan's order, which has the slow shards first, a worker may reach for one that it has warm.
+const REACH_PER_WORKER: usize = 8;
+const MOST_REACH: usize = 256;
+
+#[derive(Clone)]
+pub struct Shard {
+    pub index: usize,
+    pub needs: Traits,
+    pub bundles: Vec<Digest>,
+}
+
+/// An attempt at a shard that ended with its worker.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loss {
+    pub shard: usize,
+    /// The index in the run of the one cell that was running, if that is known.
+    pub cell: Option<usize>,
+    pub worker: String,
+    pub why: String,
+}
+
+#[derive(Default)]
+pub(super) struct RunQueue {
+    shards: HashMap<usize, Shard>,
+    waiting: BTreeMap<Traits, BTreeSet<usize>>,
+    /// Those that wait and have been lost before.
+    suspects: BTreeSet<usize>,
+    /// For each shard that has been lost, the cells that were running.
+    strikes: HashMap<usize, BTreeMap<usize, usize>>,
+    pub leased: usize,
+    pub unstored: usize,
+    pub last_lease: LeaseId,
+}
+
+impl RunQueue {
+    pub fn new(shards: Vec<Shard>, losses: &[Loss]) -> Self {
+        let mut queue = Self::default();
+        losses.iter().for_each(|loss| queue.note(loss));
+        shards.into_iter().for_each(|shard| queue.add(shard));
+        queue
+    }
+
+    pub fn add(&mut self, shard: Shard) {
+        let index = shard.index;
+        self.shards.insert(index, shard);
+        self.enqueue(index);
+    }
+
+    fn enqueue(&mut self, index: usize) {
+        match self.is_suspect(index) {
+            true => self.suspects.insert(index),
+            false => self.waiting.entry(self.shards[&index].needs.clone()).or_default().insert(index),
+        };
+    }
+
+    fn note(&mut self, loss: &Loss) {
+        let strikes = self.strikes.entry(loss.shard).or_default();
+        if let Some(cell) = loss.cell {
+            *strikes.entry(cell).or_default() += 1;
+        }
+    }
+
+    pub fn is_suspect(&self, index: usize) -> bool {
+        self.strikes.contains_key(&index)
+    }
+
+    pub fn killers(&self, index: usize) -> Vec<usize> {
+        let strikes = self.strikes.get(&index).into_iter().flatten();
+        strikes.filter(|(_, strikes)| **strikes >= MOST_STRIKES).map(|(&cell, _)| cell).collect()
+    }
+
+    pub fn depth(&self) -> usize {
+        self.suspects.len() + self.waiting.values().map(BTreeSet::len).sum::<usize>()
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.unstored < MOST_UNSTORED && self.depth() > 0
+    }
+
+    /// Of the shards that wait.
+    pub fn needs(&self) -> impl Iterator<Item = &Traits> {
+        self.waiting.keys().chain(self.suspects.iter().map(|index| &self.shards[index].needs))
+    }
+
+    pub fn suspects(&self, offers: &Traits) -> impl Iterator<Item = usize> {
+        let has_room = self.unstored < MOST_UNSTORED;
+        self.suspects.iter().copied().filter(move |index| has_room && self.shards[index].needs.is_subset(offers))
+    }
+
+    /// Among the first shards that the worker can run, the one for which it has the fewest bundles to start.
+    pub fn choose(&self, offers: &Traits, warm: &HashSet<Digest>, workers: usize) -> Option<usize> {
+        let able = || self.waiting.iter().filter(|(needs, _)| needs.is_subset(offers)).map(|(_, shards)| shards);
+        let first = *able().filter_map(BTreeSet::first).min().filter(|_| self.unstored < MOST_UNSTORED)?;
+        let reach = first..first + (REACH_PER_WORKER * workers).min(MOST_REACH);
+        let cold = |index: &usize| self.shards[index].bundles.iter().filter(|bundle| !warm.contains(bundle)).count();
+        able().flat_map(|shards| shards.range(reach.clone())).copied().min_by_key(|index| (cold(index), *index))
+    }
+
+    /// Leases a waiting shard, and gives its bundles.
+    pub fn take(&mut self, index: usize, lease: LeaseId) -> &[Digest] {
+        let shard = &self.shards[&index];
+        self.suspects.remove(&index);
+        if self.waiting.get_mut(&shard.needs).is_some_and(|shards| shards.remove(&index) && shards.is_empty()) {
+            self.waiting.remove(&shard.needs);
+        }
+        (self.leased, self.last_lease) = (self.leased + 1, lease);
+        &shard.bundles
+    }
+
+    pub fn give_back(&mut self, index: usize) {
+        self.leased -= 1;
+        self.enqueue(index);
+    }
+
+    pub fn lose(&mut self, loss: &Loss) {
+        self.note(loss);
+        self.give_back(loss.shard);
+    }
+
+    pub fn complete(&mut self, index: usize) {
+        self.shards.remove(&index);
+        (self.leased, self.unstored) = (self.leased - 1, self.unstored + 1);
+    }
+}
