@@ -29,6 +29,16 @@ pub struct Cli {
     /// Reach nothing but the package managers' configured registries, and a store that you name
     #[arg(long, global = true, env = "PSBT_FARM_OFFLINE", value_parser = FalseyValueParser::new())]
     pub offline: bool,
+
+    /// The form of a controller's or a worker's log
+    #[arg(long, global = true, env = "PSBT_FARM_LOG_FORMAT", default_value = "text", hide_short_help = true)]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]

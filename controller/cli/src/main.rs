@@ -5,7 +5,6 @@ mod commands;
 mod embedded;
 mod exit;
 mod farm;
-mod logging;
 mod machine;
 mod ordering;
 mod provision;
@@ -18,13 +17,21 @@ mod tokens;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command};
+use args::{Cli, Command, LogFormat};
 use clap::Parser;
 use exit::{Exit, Failure};
+use farm_telemetry::{Log, Telemetry};
 use tokio::signal::unix::{SignalKind, signal};
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        // The mistake may be a PSBT that was pasted in the wrong place, and clap would repeat it.
+        Err(mistake) if mistake.use_stderr() => {
+            terminal::remark(&mistake.to_string());
+            return Exit::BadInput.into();
+        }
+        parsed => parsed.unwrap_or_else(|help| help.exit()),
+    };
     if !cli.offline {
         farm_store::allow_instance_credentials();
     }
@@ -40,6 +47,7 @@ fn main() -> ExitCode {
 async fn until_signalled(cli: Cli) -> Result<Exit, Failure> {
     // A service stops in its own way on SIGTERM.
     let is_service = matches!(cli.command, Command::Controller(_) | Command::Worker(_));
+    let _telemetry = telemetry(&cli);
     let kinds = [SignalKind::interrupt(), SignalKind::hangup(), SignalKind::terminate()];
     let mut signals = kinds
         .into_iter()
@@ -53,6 +61,25 @@ async fn until_signalled(cli: Cli) -> Result<Exit, Failure> {
             Err(Failure::interrupted(kinds[index]))
         }
     }
+}
+
+/// Only what takes part in a run has any. `check` in particular must tell nobody anything.
+fn telemetry(cli: &Cli) -> Option<Telemetry> {
+    use Command::{Baseline, Controller, Matrix, Quickstart, Rerun, Resume, Run, Sweep, Worker};
+    let log = match cli.log_format {
+        LogFormat::Text => Log::Text,
+        LogFormat::Json => Log::Json,
+    };
+    let (service, log) = match cli.command {
+        Controller(_) => ("psbt-farm-controller", log),
+        Worker(_) => ("psbt-farm-worker", log),
+        Quickstart(_) | Run(_) | Matrix(_) | Baseline(_) | Rerun(_) | Resume(_) | Sweep(_) => ("psbt-farm", Log::Off),
+        _ => return None,
+    };
+    farm_runtime::install_tls();
+    let (telemetry, problem) = Telemetry::start(service, log);
+    problem.inspect(|problem| terminal::remark(&format!("Going on without telemetry: {problem}")));
+    Some(telemetry)
 }
 
 async fn dispatch(Cli { command, json, .. }: Cli) -> Result<Exit, Failure> {

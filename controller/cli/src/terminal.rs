@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, ErrorKind, Write},
+    io::{self, Write},
     sync::{LazyLock, Mutex},
     time::{Duration, Instant},
 };
@@ -32,13 +32,7 @@ impl Output {
 
 pub fn print(text: &str) -> Result<(), Failure> {
     let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    match write!(io::stdout(), "{text}{newline}") {
-        // The reader, such as `head`, has all that it wants.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::farm(format!("cannot write the result: {error}")))
-        }
-        _ => Ok(()),
-    }
+    crate::streaming::print(|to| write!(to, "{text}{newline}"))
 }
 
 pub fn say(message: &str) {

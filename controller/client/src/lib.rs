@@ -68,7 +68,9 @@ impl Controller {
             Some(sweep) => farm_store::confirmation_id(sweep),
             None => self.patiently(|mut grpc| async move { grpc.name_run(Empty {}).await }).await?.into_inner().run,
         };
-        let request = &SubmitRequest { run: run.clone(), order: farm_proto::to_json(order) };
+        let span = tracing::debug_span!("submit", run);
+        let traceparent = farm_telemetry::traceparent(&span);
+        let request = &SubmitRequest { run: run.clone(), order: farm_proto::to_json(order), traceparent };
         self.patiently(|mut grpc| async move { grpc.submit(request.clone()).await }).await.map(|_| run)
     }
 

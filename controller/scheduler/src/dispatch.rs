@@ -10,6 +10,7 @@ use farm_proto::grpc::{
     ControllerMessage, Empty, Hello, Lease, ShardResult, Welcome, WorkerDescription, controller_message,
     worker_message::Message,
 };
+use farm_telemetry::metrics;
 use tokio::{
     sync::{
         mpsc::{UnboundedReceiver, UnboundedSender},
@@ -18,9 +19,10 @@ use tokio::{
     time::MissedTickBehavior,
 };
 use tonic::Status;
+use tracing::Span;
 
 use crate::{
-    queue::{Deadlines, Grant, Loss, Queue, Shard, Time, WorkerId},
+    queue::{Deadlines, Grant, LeaseId, Loss, Queue, Shard, Time, WorkerId},
     work::Work,
 };
 
@@ -55,13 +57,14 @@ pub(crate) struct Run {
     order: Vec<u8>,
     work: Arc<Work>,
     reports: UnboundedSender<Report>,
+    span: Span,
     served_at: Option<Time>,
     lack: String,
 }
 
 impl Run {
-    pub fn new(order: Vec<u8>, work: Arc<Work>, reports: UnboundedSender<Report>) -> Self {
-        Self { order, work, reports, served_at: None, lack: String::new() }
+    pub fn new(order: Vec<u8>, work: Arc<Work>, reports: UnboundedSender<Report>, span: Span) -> Self {
+        Self { order, work, reports, span, served_at: None, lack: String::new() }
     }
 
     fn report(&self, report: Report) {
@@ -75,6 +78,8 @@ struct Worker {
     outbox: Outbox,
     /// The runs whose orders it has been sent.
     knows: HashSet<String>,
+    /// The span of each lease that it holds, and the lease's run.
+    spans: HashMap<LeaseId, (Span, String)>,
 }
 
 impl Worker {
@@ -117,6 +122,7 @@ impl Dispatcher {
 
     fn tick(&mut self) {
         self.now += TICK;
+        metrics::queue(self.queue.depth(), self.workers.len());
         for (id, why) in self.queue.overdue(self.now) {
             let _ = self.workers[&id]
                 .outbox
@@ -149,6 +155,7 @@ impl Dispatcher {
                 self.runs.remove(&run);
                 for (&id, worker) in &mut self.workers {
                     if worker.knows.remove(&run) {
+                        worker.spans.retain(|_, (_, of)| *of != run);
                         worker.send(controller_message::Message::RunEnded(run.clone()));
                         release_if_drained(&self.queue, id, worker);
                     }
@@ -157,7 +164,7 @@ impl Dispatcher {
             Event::WorkerJoined(id, Hello { name, offers, .. }, outbox) => {
                 tracing::info!(worker = name, ?offers, "a worker joined");
                 self.queue.join(id, name.clone(), Arc::new(offers.into_iter().collect()), self.now);
-                let worker = Worker { name, outbox, knows: HashSet::new() };
+                let worker = Worker { name, outbox, knows: HashSet::new(), spans: HashMap::new() };
                 let [heartbeat_deadline_ms, progress_deadline_ms] =
                     [self.deadlines.heartbeat, self.deadlines.progress].map(|deadline| deadline.as_millis() as u64);
                 worker.send(controller_message::Message::Welcome(Welcome {
@@ -173,7 +180,7 @@ impl Dispatcher {
     }
 
     fn hear(&mut self, id: WorkerId, message: Message) {
-        let Some(worker) = self.workers.get(&id) else { return };
+        let Some(worker) = self.workers.get_mut(&id) else { return };
         match message {
             Message::Hello(_) => {}
             Message::Ready(_) => self.queue.ready(id),
@@ -182,6 +189,7 @@ impl Dispatcher {
             Message::Decline(decline) => {
                 let why: String = decline.reason.chars().take(1000).collect();
                 tracing::warn!(worker = worker.name, why, "a worker declined a shard");
+                worker.spans.remove(&decline.lease);
                 self.queue.decline(id, decline.lease, why, self.now);
             }
             Message::Starting(start) => {
@@ -193,6 +201,7 @@ impl Dispatcher {
                 }
             }
             Message::Result(result) => {
+                worker.spans.remove(&result.lease);
                 if let Some((run, shard)) = self.queue.complete(id, result.lease) {
                     self.runs[&run].report(Report::Result(shard, result));
                 }
@@ -211,6 +220,7 @@ impl Dispatcher {
             }
         }
         for (run, loss) in losses {
+            metrics::retried("shard");
             self.runs[&run].report(Report::Lost(loss));
         }
     }
@@ -221,7 +231,18 @@ impl Dispatcher {
         let leased = run.work.leased(shard);
         let skip = (0..).zip(&leased).filter(|(_, cell)| skip.contains(cell)).map(|(place, _)| place).collect();
         let cells = leased.iter().map(|&cell| run.work.cells[cell].clone()).collect();
-        worker.send(controller_message::Message::Lease(Lease { id: lease, run: id, order, cells, careful, skip }));
+        let span = tracing::debug_span!(parent: &run.span, "lease", shard, worker = worker.name, careful);
+        let traceparent = farm_telemetry::traceparent(&span);
+        worker.spans.insert(lease, (span, id.clone()));
+        worker.send(controller_message::Message::Lease(Lease {
+            id: lease,
+            run: id,
+            order,
+            cells,
+            careful,
+            skip,
+            traceparent,
+        }));
     }
 }
 

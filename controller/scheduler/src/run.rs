@@ -11,6 +11,7 @@ use farm_proto::{
     grpc::{Progress, RunPlace, Started},
 };
 use farm_store::{Commit, KnownFailures, ResultCache, RunWriter, StoreError, Tallier};
+use farm_telemetry::metrics;
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use tokio::{
@@ -71,6 +72,7 @@ pub(crate) struct Conductor {
     pub shared: Arc<Shared>,
     pub id: String,
     pub state: watch::Sender<State>,
+    pub span: tracing::Span,
 }
 
 /// Takes the run out of the queue however its task ends.
@@ -101,10 +103,11 @@ impl Conductor {
             }
         }
         let ((reports, mut arriving), _queued) = (mpsc::unbounded_channel(), Queued(&self));
-        let run = Run::new(farm_proto::to_json(&writer.plan.order), work.clone(), reports);
+        let run = Run::new(farm_proto::to_json(&writer.plan.order), work.clone(), reports, self.span.clone());
         self.shared.tell(Event::RunStarted(self.id.clone(), run, queued, losses.collect()));
 
-        let (mut tallier, mut seconds, mut left) = (Tallier::default(), Seconds::default(), work.shards.len());
+        let (mut tallier, mut seconds, mut left) =
+            (Tallier::new(&writer.plan.order), Seconds::default(), work.shards.len());
         let (mut commits, mut chores) = (JoinSet::new(), JoinSet::new());
         let mut elsewhere = std::pin::pin!(self.ended_elsewhere());
         while left > 0 {
@@ -208,7 +211,13 @@ impl Conductor {
             Ok(assembled) => {
                 let (pack, results) = assembled.map_err(unusable)?;
                 match self.patiently(|| writer.commit(shard, pack.clone())).await.map_err(status_of)? {
-                    Commit::Ours => Ok(Some(results)),
+                    Commit::Ours => {
+                        metrics::committed(
+                            results.len(),
+                            results.iter().filter(|result| result.cached_from.is_some()).count(),
+                        );
+                        Ok(Some(results))
+                    }
                     Commit::Theirs(pack) => stored(pack),
                 }
             }
@@ -259,6 +268,7 @@ impl Conductor {
             match call().await {
                 Err(error) if error.is_transient() && began.elapsed() < self.shared.store_patience => {
                     has_failed = true;
+                    metrics::retried("store");
                     self.state.send_if_modified(|state| {
                         let is_news = state.store_trouble.is_empty();
                         if is_news {

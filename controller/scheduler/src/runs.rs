@@ -44,10 +44,11 @@ impl Shared {
     }
 
     /// Conducts the run, unless that is being done already.
-    pub fn launch(self: &Arc<Self>, id: &str, order: Option<Order>) -> watch::Receiver<State> {
+    pub fn launch(self: &Arc<Self>, id: &str, order: Option<Order>, traceparent: &str) -> watch::Receiver<State> {
         let start = || {
             let ((sender, state), cancel) = (watch::channel(State::default()), Arc::new(Notify::new()));
-            let conductor = Conductor { shared: self.clone(), id: id.to_owned(), state: sender };
+            let span = farm_telemetry::child_of(traceparent, tracing::debug_span!(parent: None, "run", run = id));
+            let conductor = Conductor { shared: self.clone(), id: id.to_owned(), state: sender, span };
             tokio::spawn(supervise(Arc::new(conductor), order, cancel.clone()));
             Handle { state, cancel }
         };
@@ -71,7 +72,7 @@ impl Shared {
 }
 
 async fn supervise(conductor: Arc<Conductor>, order: Option<Order>, cancel: Arc<Notify>) {
-    let Conductor { shared, id, state } = &*conductor;
+    let Conductor { shared, id, state, .. } = &*conductor;
     let mut task = tokio::spawn(conductor.clone().conduct(order));
     let end = tokio::select! {
         end = &mut task => end.unwrap_or_else(|error| Err(Status::aborted(error.to_string()))),

@@ -62,7 +62,7 @@ impl Controller {
 
     /// Takes up the runs that the store has unfinished. One that it cannot run, it leaves as it is.
     pub async fn resume_all(&self) -> Result<(), StoreError> {
-        self.shared.store.unfinished_runs().await?.iter().for_each(|id| drop(self.shared.launch(id, None)));
+        self.shared.store.unfinished_runs().await?.iter().for_each(|id| drop(self.shared.launch(id, None, "")));
         Ok(())
     }
 
@@ -157,13 +157,13 @@ impl Farm for Controller {
     }
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Answer<Empty> {
-        let SubmitRequest { run, order } = allow(Role::Submitter, request)?;
+        let SubmitRequest { run, order, traceparent } = allow(Role::Submitter, request)?;
         let order: Order = serde_json::from_slice(&order)
             .map_err(|error| Status::invalid_argument(format!("the order is malformed: {error}")))?;
         if !farm_store::is_run_id(&run) {
             return Err(Status::invalid_argument("a run's id comes from NameRun"));
         }
-        let mut state = self.shared.launch(&run, Some(order));
+        let mut state = self.shared.launch(&run, Some(order), &traceparent);
         let state = state
             .wait_for(|state| state.started.is_some() || state.end.is_some() || !state.progress().waiting.is_empty())
             .await;
@@ -185,7 +185,7 @@ impl Farm for Controller {
                         .map(|event| Ok(RunEvent { event: Some(event) }));
                     return Ok(Response::new(stream::iter(events).boxed()));
                 }
-                None => self.shared.launch(&id, None),
+                None => self.shared.launch(&id, None, ""),
             },
         };
         let (client, events) = mpsc::channel(1);

@@ -2,31 +2,41 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use farm_proto::{Cause, CellResult, Counts, Stale, Status, Tally};
+use farm_proto::{Cause, CellResult, Counts, Order, Stale, Status, Tally};
 
 use crate::KnownFailures;
 
 #[derive(Default)]
 pub struct Tallier {
     pub counts: Counts,
+    /// Whether an id may have several results, so that only a key names one.
+    by_key: bool,
     cached: u64,
     causes: BTreeMap<(usize, Option<String>, String), Cause>,
     stale: BTreeSet<Stale>,
 }
 
 impl Tallier {
+    pub fn new(order: &Order) -> Self {
+        Self { by_key: order.libraries.iter().any(|library| !library.pinned), ..Self::default() }
+    }
+
     pub fn add(&mut self, known: KnownFailures<'_>, result: &CellResult) {
         let status = known.status(result);
         self.counts.add(status);
         self.cached += u64::from(result.cached_from.is_some());
         self.stale.extend(known.stale(result));
+        if matches!(status, Status::Passed | Status::Unsupported) {
+            return;
+        }
+        let example = if self.by_key { result.cell().key() } else { result.id.clone() };
         let cause = |status, library, title: String, summary: &str| Cause {
             status,
             library,
             title,
             fields: Vec::new(),
             cells: 1,
-            example: result.id.clone(),
+            example: example.clone(),
             summary: summary.to_owned(),
         };
         if status.is_undecided() {

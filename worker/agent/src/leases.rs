@@ -17,6 +17,7 @@ use tokio::{
 };
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Status;
+use tracing::Instrument;
 
 use crate::{
     Agent, AgentError,
@@ -116,7 +117,9 @@ impl Leases<'_> {
             );
         }
         let (id, run, progress) = (lease.id, lease.run.clone(), Arc::new(Progress::default()));
-        let shard = self.runs[&run].clone().shard(lease, progress.clone(), self.outbox.clone());
+        let span =
+            farm_telemetry::child_of(&lease.traceparent, tracing::debug_span!("shard", cells = lease.cells.len()));
+        let shard = self.runs[&run].clone().shard(lease, progress.clone(), self.outbox.clone()).instrument(span);
         let task = self.tasks.spawn(async move { (id, shard.await) });
         self.held.insert(id, Held { run, progress, task });
         Ok(())

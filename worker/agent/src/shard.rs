@@ -18,6 +18,7 @@ use tokio::{
     sync::{Notify, mpsc::UnboundedSender},
     task::{JoinError, JoinSet},
 };
+use tracing::Instrument;
 
 use crate::{Agent, Supplier};
 
@@ -94,7 +95,8 @@ impl Run {
                 recorded.push((place, Recorded::abandoned(&cell, KILLER)));
                 continue;
             }
-            let run = self.clone().cell(session.clone(), progress.clone(), cell);
+            let span = tracing::debug_span!("cell", cell = cell.key(), status = tracing::field::Empty);
+            let run = self.clone().cell(session.clone(), progress.clone(), cell).instrument(span);
             if lease.careful {
                 outbox.send(Message::Starting(CellStart { lease: lease.id, place }));
                 progress.proceed.notified().await;
@@ -117,8 +119,10 @@ impl Run {
             if recorded.result.status != Status::Error || attempt == ATTEMPTS {
                 self.progressed.store(true, Ordering::Relaxed);
                 progress.done.fetch_add(1, Ordering::Relaxed);
+                tracing::Span::current().record("status", recorded.result.status.name());
                 return recorded;
             }
+            farm_telemetry::metrics::retried("cell");
             attempt += 1;
         }
     }

@@ -15,6 +15,7 @@ use farm_proto::{
 };
 use futures::{FutureExt, future::BoxFuture};
 use tokio::sync::OnceCell;
+use tracing::{Instrument, Span};
 
 use crate::{
     Runtime, lock,
@@ -84,6 +85,11 @@ impl Session {
     }
 
     async fn ask_afresh(&self, request: Request) -> Flow<Exchange> {
+        let span = span_of(&request.target);
+        self.route(request).instrument(span).await
+    }
+
+    async fn route(&self, request: Request) -> Flow<Exchange> {
         let payload = &request.payload;
         let answer = match &request.target {
             Target::Adapter { library, operation } if library_name(library) == BITCOIN_CORE => {
@@ -150,6 +156,16 @@ impl Session {
     }
 }
 
+fn span_of(target: &Target) -> Span {
+    match target {
+        Target::Adapter { library, operation } => {
+            tracing::debug_span!("adapter call", library, operation = operation.name())
+        }
+        Target::Node { method } => tracing::debug_span!("node call", method),
+        Target::Vectors { .. } => Span::none(),
+    }
+}
+
 struct Link {
     session: Arc<Session>,
     is_retry: bool,
@@ -195,7 +211,7 @@ impl Link {
                 entry.insert(hold)
             }
         };
-        let reply = hold.ask(operation, &request.payload).await?;
+        let reply = hold.ask(operation, &request.payload).instrument(span_of(&request.target)).await?;
         // The process's state died with it, so it is the whole cell that must show the fault a second time.
         if reply.is_fault() && !self.is_retry {
             return Err(Stop::Error(format!("a fault in {operation} has yet to repeat")));

@@ -3,7 +3,6 @@
 use clap::Args;
 use farm_compare::runs::{CompareError, Comparison, Side};
 use farm_report::{ComparisonReport, Outcome};
-use farm_store::StoredRun;
 
 use crate::{
     args::StoreArgs,

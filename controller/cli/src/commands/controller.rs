@@ -22,7 +22,6 @@ use tonic::{
 use crate::{
     args::{ArtifactsArgs, MachineArgs},
     exit::{Exit, Failure},
-    logging,
     machine::{self, Machine},
     steward::Steward,
     storing,
@@ -85,7 +84,6 @@ pub async fn controller(out: Output, args: ControllerArgs, mut terminate: Signal
     let access = tokens::access(&folder, args.allow_uploads)?;
     let store = args.store.create().await?;
     store.check().await.map_err(storing::failure)?;
-    logging::start();
 
     let [heartbeat, progress] =
         [args.heartbeat_deadline, args.progress_deadline].map(|seconds| Duration::from_secs(seconds.get().into()));

@@ -64,7 +64,7 @@ fn command(result: &CellResult, plan: &Plan, run: &RunName) -> String {
     };
     if !cast().all(is_public) {
         let name = if run.run == "latest" { plan.run.clone() } else { quoted(&run.run) };
-        let run = super::reference(&name, &run.store.artifacts);
+        let run = run.store.reference(&name);
         return format!("psbt-farm rerun {run} {}", quoted(&result.cell().key()));
     }
     // Partners are always the pinned releases, so a release that is not pinned has to be the one that is named.

@@ -13,7 +13,6 @@ use tokio::{
 use crate::{
     args::MachineArgs,
     exit::{Exit, Failure},
-    logging,
     machine::{self, Machine},
     remote::LinkArgs,
     tokens,
@@ -41,7 +40,6 @@ pub async fn worker(args: WorkerArgs, mut terminate: Signal) -> Result<Exit, Fai
     let Machine { cache, .. } = Machine::sandboxed(&args.machine)?;
     cache.check_writable().map_err(Failure::input)?;
     let node = cache.local_node(args.machine.bitcoind.as_deref()).await.map_err(Failure::input)?;
-    logging::start();
 
     let (farm, catalog, jobs) = (machine::build(), Arc::new(machine::catalog()), cache.jobs);
     let mut offers = farm_bundler::interpreters().await.map_err(Failure::farm)?;

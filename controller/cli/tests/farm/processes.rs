@@ -4,27 +4,11 @@ use std::{
     fs,
     path::PathBuf,
     process::{Child, Stdio},
-    thread::sleep,
-    time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::Farm;
-
-/// The living processes whose home is inside this farm's temporary folder: its adapters and its node.
-fn family(farm: &Farm) -> Vec<PathBuf> {
-    let home = format!("HOME={}", farm.path("tmp").display());
-    let is_ours = |process: &PathBuf| {
-        fs::read(process.join("environ")).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(&home))
-    };
-    fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path()).filter(is_ours).collect()
-}
-
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let held = (0..2400).any(|_| holds() || (sleep(Duration::from_millis(50)), false).1);
-    assert!(held, "{what}");
-}
+use crate::support::{Farm, eventually, family};
 
 /// A run that cannot end by itself, once its node and several adapters are up.
 fn stuck_run(farm: &Farm) -> Child {

@@ -4,6 +4,8 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
     process::Command,
+    thread::sleep,
+    time::Duration,
 };
 
 use serde_json::Value;
@@ -63,6 +65,12 @@ impl Farm {
         let mut command = Command::new(env!("CARGO_BIN_EXE_psbt-farm"));
         command.args(arguments.split_whitespace()).current_dir(self.0.path());
         command.env("TMPDIR", self.path("tmp")).env("PSBT_FARM_OFFLINE", "1").env("PSBT_FARM_CACHE", cache());
+        command.env("XDG_STATE_HOME", self.path("state"));
+        let is_the_developers =
+            |name: &str| ["OTEL_", "PSBT_FARM_CONTROLLER", "PSBT_FARM_T"].iter().any(|start| name.starts_with(start));
+        for (name, _) in env::vars_os().filter(|(name, _)| is_the_developers(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
         command
     }
 
@@ -84,6 +92,21 @@ impl Farm {
         fs::write(self.path(name).join("adapter.toml"), manifest).unwrap();
         format!("--adapter-dir {name}")
     }
+}
+
+/// The living processes whose home is inside this farm's temporary folder: its adapters and its node.
+pub fn family(farm: &Farm) -> Vec<PathBuf> {
+    let home = format!("HOME={}", farm.path("tmp").display());
+    let is_ours = |process: &PathBuf| {
+        fs::read(process.join("environ")).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(&home))
+    };
+    fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path()).filter(is_ours).collect()
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let held = (0..2400).any(|_| holds() || (sleep(Duration::from_millis(50)), false).1);
+    assert!(held, "{what}");
 }
 
 pub fn cache() -> PathBuf {

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -69,6 +70,14 @@ def try_to_escape():
             print(f"{name}: denied", file=sys.stderr)
 
 
+def wait_at_gate():
+    """Holds its answer while the test has a file `gate` in the farm's temporary folder."""
+    home = Path(os.environ["HOME"])
+    while (home.parent.parent / "gate").exists():
+        (home / f"waiting-{os.getpid()}").touch()
+        time.sleep(0.02)
+
+
 def work(request, served):
     operation = request["operation"]
     print(f"{NAME} got {operation} \x1b[31m<b>", file=sys.stderr, flush=True)
@@ -87,6 +96,10 @@ def work(request, served):
     if NAME == "bloats":
         return {"psbt": "A" * 1_000_000}
     maps = split(request["payload"]["psbt"])
+    if NAME == "waits-at-a-gate":
+        wait_at_gate()
+    if NAME == "kills-its-worker" and len(maps) == 3 and any(e[1] == 0x08 for e in maps[1]):
+        os.kill(os.getppid(), signal.SIGKILL)
     if operation == "native-parse":
         inputs = maps[0][0][7]
         return {"psbtVersion": 0, "inputs": inputs, "outputs": len(maps) - 1 - inputs}
