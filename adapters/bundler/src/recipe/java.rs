@@ -3,13 +3,13 @@
 use std::{
     fs::{self, File},
     io,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use farm_proto::Digest;
+use farm_proto::{Digest, Version};
 
 use super::{Launch, Site};
-use crate::{release::Origin, tool::Bench, tree};
+use crate::{release::Origin, source::Manifest, tool::Bench, tree};
 
 /// Maven has no lock file, so this is ours.
 const PINS: &str = "jars.sha256";
@@ -75,22 +75,25 @@ pub(super) async fn build(site: &Site<'_>, launch: &Launch) -> io::Result<Vec<St
     let (artifact, lib) = (site.manifest.package.rsplit(':').next().unwrap_or_default(), site.folder.join("lib"));
     let mut maven =
         site.bench.command(&site.folder, "mvn", &["-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=lib"]);
-    if let Origin::Registry(release) = site.origin {
+    let built = matches!(site.origin, Origin::Checkout(_)).then(|| built_jar(site, artifact)).transpose()?;
+    let release = match (site.origin, built.as_deref().and_then(name_and_version)) {
+        (Origin::Registry(release), _) => release.clone(),
+        (_, Some((_, version))) => last_release_up_to(site, version).await?,
+        _ => site.manifest.release.clone(),
+    };
+    if !matches!(site.origin, Origin::Pinned) {
         maven.arg(format!("-D{artifact}.version={release}"));
-        let shimmed =
-            site.shims(release).into_iter().flat_map(|shim| &shim.dependencies).filter_map(|line| line.split_once('@'));
+        let shimmed = site
+            .shims(&release)
+            .into_iter()
+            .flat_map(|shim| &shim.dependencies)
+            .filter_map(|line| line.split_once('@'));
         maven.args(shimmed.map(|(artifact, version)| format!("-D{artifact}.version={version}")));
     }
     site.bench.run(maven).await?;
-    if let Origin::Checkout(_) = site.origin {
-        let is_library = |file: &Path| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            name.starts_with(&format!("{artifact}-"))
-                && !["-sources.jar", "-javadoc.jar"].iter().any(|end| name.ends_with(end))
-        };
-        let jar = site.find("built jar", is_library)?;
-        fs::remove_file(lib.join(format!("{artifact}-{}.jar", site.manifest.release)))?;
-        super::site::copy_out(&site.jail, &jar, &lib.join(jar.file_name().unwrap_or_default()))?;
+    if let Some(jar) = &built {
+        fs::remove_file(lib.join(format!("{artifact}-{release}.jar")))?;
+        super::site::copy_out(&site.jail, jar, &lib.join(jar.file_name().unwrap_or_default()))?;
     }
     let jars = tree::source_files(&lib)?;
     let line =
@@ -116,7 +119,54 @@ pub(super) async fn build(site: &Site<'_>, launch: &Launch) -> io::Result<Vec<St
             .filter(|path| path.extension().is_some_and(|extension| extension == "java")),
     );
     site.bench.run(javac).await?;
-    let named =
-        |jar: &Path| jar.file_stem()?.to_str()?.rsplit_once('-').map(|(name, version)| format!("{name}@{version}"));
-    Ok(jars.iter().filter_map(|jar| named(jar)).collect())
+    Ok(jars.iter().filter_map(|jar| name_and_version(jar)).map(|(name, version)| format!("{name}@{version}")).collect())
+}
+
+/// A build folder keeps the jars of earlier versions, and nothing says which one is meant.
+fn built_jar(site: &Site<'_>, artifact: &str) -> io::Result<PathBuf> {
+    let is_library = |file: &Path| {
+        name_and_version(file).is_some_and(|(name, version)| {
+            name == artifact && !["-sources", "-javadoc", "-tests"].iter().any(|end| version.ends_with(end))
+        })
+    };
+    let jar = site.find("built jar", is_library)?;
+    let name = |file: &Path| file.file_name().unwrap_or_default().display().to_string();
+    match site.find("other jar", |file| is_library(file) && file.file_name() != jar.file_name()) {
+        Ok(other) => Err(io::Error::other(format!(
+            "the checkout has both {} and {}; remove the one that is out of date",
+            name(&jar),
+            name(&other)
+        ))),
+        Err(_) => Ok(jar),
+    }
+}
+
+/// A jar does not say what it needs, so it gets the dependencies of the release that it grew from.
+async fn last_release_up_to(site: &Site<'_>, version: &str) -> io::Result<String> {
+    let Manifest { package, release: pinned, oldest, .. } = site.manifest;
+    let listed = if oldest.is_some() { releases(site.bench, package).await? } else { Vec::new() };
+    let earlier = listed.iter().filter(|release| Version::of(release) <= Version::of(version));
+    Ok(earlier.max_by_key(|release| Version::of(release)).unwrap_or(pinned).clone())
+}
+
+/// Both may hold dashes, so the version starts at the first digit that follows one.
+fn name_and_version(jar: &Path) -> Option<(&str, &str)> {
+    let stem = jar.file_stem()?.to_str()?;
+    let dash = stem.as_bytes().windows(2).position(|pair| pair[0] == b'-' && pair[1].is_ascii_digit())?;
+    Some((&stem[..dash], &stem[dash + 1..]))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_jar_is_named_by_its_artifact_and_its_whole_version() {
+        let jars = [
+            ("secp256k1-kmp-jvm-0.23.0.jar", Some(("secp256k1-kmp-jvm", "0.23.0"))),
+            ("libs/bitcoin-kmp-jvm-0.31.0-SNAPSHOT.jar", Some(("bitcoin-kmp-jvm", "0.31.0-SNAPSHOT"))),
+            ("gradle-wrapper.jar", None),
+        ];
+        for (jar, expected) in jars {
+            assert_eq!(super::name_and_version(jar.as_ref()), expected);
+        }
+    }
 }

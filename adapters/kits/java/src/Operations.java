@@ -58,6 +58,10 @@ final class Operations<P> {
         }
         try {
             return handler.run(payload);
+        } catch (LinkageError misfit) {
+            // The jars that the farm put together do not fit, which says nothing of the library.
+            misfit.printStackTrace();
+            throw new Failure("crashed", "adapter.linkage_failed", misfit.toString());
         } catch (RuntimeException | Error panic) {
             panic.printStackTrace();
             throw new Failure("crashed", "library.panicked", panic.toString());

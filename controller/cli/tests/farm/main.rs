@@ -8,6 +8,7 @@ mod compare;
 mod export;
 mod faults;
 mod faulty_adapters;
+mod jars;
 mod kits;
 mod known_failures;
 mod main_job;
