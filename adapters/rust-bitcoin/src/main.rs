@@ -1,12 +1,19 @@
 //! rust-bitcoin, with rust-miniscript as its finalizer.
 
+#[cfg(feature = "before-0-32-6")]
+mod origins;
+
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
+use bitcoin::psbt::Psbt;
 use bitcoin::secp256k1::Secp256k1;
-use bitcoin::{PrivateKey, Psbt, consensus};
+use bitcoin::{PrivateKey, consensus};
 use miniscript::psbt::PsbtExt;
 use psbt_farm_kit::{Adapter, Codec, Failure, Grant, Outcome, ScriptType, Shape, identity};
+
+/// Before 0.32, `Psbt::sign` says that it does not support Taproot.
+const SIGNED_TYPES: &[ScriptType] = if cfg!(feature = "before-0-32") { ScriptType::ECDSA } else { ScriptType::ALL };
 
 fn main() -> ExitCode {
     let codec = Codec::<Psbt> {
@@ -17,7 +24,7 @@ fn main() -> ExitCode {
     Adapter::new(identity!("bitcoin"), &[0], codec)
         .features(&["native-base64", "bip371-fields"])
         .roundtrip(ScriptType::ALL)
-        .sign(ScriptType::ALL, sign)
+        .sign(SIGNED_TYPES, sign)
         .combine(ScriptType::ALL, combine)
         .finalize(ScriptType::ALL, finalize)
         .finalize_inputs(ScriptType::ALL, finalize_input)
@@ -29,6 +36,8 @@ fn sign(mut psbt: Psbt, grant: &Grant) -> Outcome<Psbt> {
     let secp = Secp256k1::new();
     let keys: BTreeMap<_, _> =
         (grant.keys_from_wif(PrivateKey::from_wif)?.into_iter()).map(|key| (key.public_key(&secp), key)).collect();
+    #[cfg(feature = "before-0-32-6")]
+    let keys = origins::Keys::new(keys, &psbt);
     psbt.sign(&keys, &secp).map_err(|(_, errors)| Failure::per_input(errors))?;
     Ok(psbt)
 }
@@ -54,5 +63,8 @@ fn finalize_input(mut psbt: Psbt, index: usize) -> Outcome<Psbt> {
 
 /// Uses rust-bitcoin's own extractor, since miniscript's would put its checks in front of it.
 fn extract(psbt: Psbt) -> Outcome<Vec<u8>> {
-    Ok(consensus::serialize(&psbt.extract_tx()?))
+    let transaction = psbt.extract_tx();
+    #[cfg(not(feature = "before-0-31"))]
+    let transaction = transaction?;
+    Ok(consensus::serialize(&transaction))
 }

@@ -14,8 +14,9 @@ use psbt_v2::bitcoin::{PrivateKey, consensus};
 use psbt_v2::v2::{Extractor, Finalizer, Psbt, Signer};
 
 /// `Signer::sign` says that it does not support Taproot.
-const SIGNED_TYPES: &[ScriptType] =
-    &[ScriptType::P2pkh, ScriptType::P2wpkh, ScriptType::P2shP2wpkh, ScriptType::P2shP2wsh, ScriptType::P2wsh];
+const SIGNED_TYPES: &[ScriptType] = ScriptType::ECDSA;
+
+const SILENT_PAYMENTS: &[&str] = if cfg!(feature = "before-0-3") { &[] } else { &["bip375-fields"] };
 
 fn main() -> ExitCode {
     let codec = Codec::<Psbt> {
@@ -28,7 +29,8 @@ fn main() -> ExitCode {
         },
     };
     Adapter::new(identity!("psbt-v2"), &[2], codec)
-        .features(&["native-base64", "bip371-fields", "bip375-fields"])
+        .features(&["native-base64", "bip371-fields"])
+        .features(SILENT_PAYMENTS)
         .roundtrip(ScriptType::ALL)
         .sign(SIGNED_TYPES, sign)
         .combine(ScriptType::ALL, combine)

@@ -80,13 +80,18 @@ pub(super) async fn build(site: &Site<'_>) -> io::Result<Made> {
 
 /// Puts `release` and its shims' dependencies in the adapter's manifest, and gives the shims' features.
 async fn choose<'a>(site: &Site<'a>, release: &str, library: &[&str]) -> io::Result<Vec<&'a str>> {
-    let shims = site.shims(release);
-    // Each `cargo add` would otherwise resolve a manifest that is only half changed.
+    let (shims, package) = (site.shims(release), site.manifest.package.as_str());
+    let lines = shims.iter().flat_map(|shim| &shim.dependencies).map(|line| Vec::from_iter(line.split_whitespace()));
+    let (own, companions): (Vec<_>, _) = lines.partition(|words| words.first() == Some(&package));
+    // Each step resolves a manifest that is only half changed, which must move nothing in the lock file.
     let lock = site.folder.join("Cargo.lock");
     let locked = fs::read(&lock)?;
-    fs::remove_file(&lock)?;
-    let dependencies = shims.iter().flat_map(|shim| &shim.dependencies).map(|line| line.split_whitespace().collect());
-    for arguments in dependencies.chain([library.to_vec()]) {
+    // A line for the library itself says which features it had then, and `cargo add` would keep today's beside them.
+    let options = own.last().map(|words| &words[1..]);
+    if options.is_some() {
+        site.fetch("cargo", &["remove", package]).await?;
+    }
+    for arguments in companions.into_iter().chain([[library, options.unwrap_or_default()].concat()]) {
         site.fetch("cargo", &[&["add"], &arguments[..]].concat()).await?;
     }
     fs::write(lock, locked)?;

@@ -36,6 +36,9 @@ impl ScriptType {
         Self::P2trKeypath,
         Self::P2trScriptpath,
     ];
+
+    /// Every script type but Taproot's.
+    pub const ECDSA: &[Self] = &[Self::P2pkh, Self::P2wpkh, Self::P2shP2wpkh, Self::P2shP2wsh, Self::P2wsh];
 }
 
 pub(crate) struct Capabilities {

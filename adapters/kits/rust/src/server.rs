@@ -1,6 +1,8 @@
 //! Framing and envelopes: every line on stdin gets exactly one well-formed line on stdout.
 
+use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -25,7 +27,7 @@ struct Request {
 }
 
 pub(crate) fn serve(implementation: &Value, dispatch: impl Fn(&str, Payload) -> Outcome<Value>) -> io::Result<()> {
-    let (mut stdin, mut stdout) = (io::stdin().lock(), io::stdout().lock());
+    let (mut stdin, mut responses) = (io::stdin().lock(), take_stdout()?);
     while let Some(message) = read_message(&mut stdin)? {
         let id = (message.as_ref().ok())
             .and_then(|message| message["id"].as_str())
@@ -40,10 +42,22 @@ pub(crate) fn serve(implementation: &Value, dispatch: impl Fn(&str, Payload) -> 
             line = response(&id, implementation, Err(line_too_large("response")));
         }
         line.push('\n');
-        stdout.write_all(line.as_bytes())?;
-        stdout.flush()?;
+        responses.write_all(line.as_bytes())?;
     }
     Ok(())
+}
+
+/// Whatever the library prints must stay out of the responses, so from here on it goes to stderr.
+fn take_stdout() -> io::Result<File> {
+    unsafe extern "C" {
+        fn dup2(from: RawFd, to: RawFd) -> RawFd;
+    }
+    let responses = io::stdout().as_fd().try_clone_to_owned()?;
+    // SAFETY: both descriptors are open, and nothing owns the one that is replaced.
+    match unsafe { dup2(io::stderr().as_raw_fd(), io::stdout().as_raw_fd()) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(responses.into()),
+    }
 }
 
 /// Returns `None` at the end of input. A line past the limit is skipped without being kept.

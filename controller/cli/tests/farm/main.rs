@@ -5,6 +5,7 @@ mod behaviours;
 mod cache;
 mod catalog;
 mod compare;
+mod crates;
 mod export;
 mod faults;
 mod faulty_adapters;
