@@ -33,6 +33,9 @@ pub struct Manifest {
     pub options: Vec<String>,
     #[serde(default)]
     pub child_processes: bool,
+    /// It declares the feature of this name, so `check` need not build it to learn that it has nothing to ask it.
+    #[serde(default)]
+    pub companion_parser: bool,
     #[serde(default = "default_timeout_ms")]
     pub timeout_ms: u32,
     #[serde(default = "default_effort")]

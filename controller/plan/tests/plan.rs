@@ -140,3 +140,23 @@ fn a_mistake_in_a_known_failures_file_is_named() {
     let twice = parse_known_failures(&ENTRY.repeat(2), &catalog(), &NAMES).unwrap_err();
     assert_eq!(twice.to_string(), "in the entry `drops`: its id is used twice");
 }
+
+#[test]
+fn another_release_takes_its_pinned_ones_place_and_meets_only_pinned_partners() {
+    let mut order = order(select(&["pairs"], &[], &["both@2", "parser@2", "parser"]));
+    order.libraries.retain(|library| library.bundle.is_ok());
+    let others =
+        order.libraries.iter().map(|library| Library { release: "2".into(), pinned: false, ..library.clone() });
+    order.libraries.extend(others.collect::<Vec<_>>());
+    let casts: Vec<_> = plan(&catalog(), &order).unwrap().0.iter().map(|cell| cell.libraries.join(" ")).collect();
+    assert_eq!(casts, ["parser@1 both@1", "parser@1 both@2", "parser@2 both@1"]);
+}
+
+#[test]
+fn a_slow_librarys_cells_come_first_and_in_smaller_shards() {
+    let mut order = order(select(&["alone"], &[], &["both", "parser"]));
+    order.libraries[2].bundle.as_mut().unwrap().effort = 16;
+    let (cells, shards) = plan(&catalog(), &order).unwrap();
+    assert!(cells[..100].iter().all(|cell| cell.libraries == ["parser@1"]));
+    assert_eq!((shards[0].len(), shards.last().unwrap().len()), (16, 100));
+}

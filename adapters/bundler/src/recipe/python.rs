@@ -114,7 +114,9 @@ async fn wheel_of(site: &Site<'_>, launch: &Launch, source: &Path) -> io::Result
         }
         _ => from_index(build_requirements(source)?)?,
     };
-    install(site, &tools, &requirements).await?;
+    if !requirements.is_empty() {
+        install(site, &tools, &requirements).await?;
+    }
     let pip = site.bench.ask(&site.folder, "python3", &["-c", "import pip; print(pip.__path__[0])"]).await?;
     let readable = [&launch.readable[..], &[tools.clone(), pip.clone().into(), source.to_owned()]].concat();
     // Extensions are compiled against the headers beside the interpreter.

@@ -75,7 +75,7 @@ async fn gather(
         false => None,
     };
     let releases = match choices {
-        [] => machine.sources.iter().map(Release::pinned).collect(),
+        [] => machine.sources.iter().filter(|source| !source.manifest.companion_parser).map(Release::pinned).collect(),
         _ => machine.releases(choices, node.as_ref()).await?,
     };
     let (mut libraries, programs) = machine.libraries(&releases).await;

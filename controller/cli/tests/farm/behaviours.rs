@@ -62,7 +62,7 @@ fn behaviours() -> [(&'static str, &'static str, &'static Rule, Label, Option<Pl
         ("hwi-invalid-musig-key", "bip373-vectors/invalid-01/embit", &CAPABILITY_DECLARED, Note, None),
         ("ledger-txid-byte-order", "convert/p2wpkh/ledger-psbtv2", &INTENT_UNCHANGED, Violation, reverse_txid),
         ("scure-combine-drops-musig-nonce", "field-loss/combine-second.p2tr-keypath.in-musig2-pub-nonce/scure-btc-signer", &FIELDS_PRESERVED, Violation, edit(Combine, |p| p.inputs[0].remove(IN_MUSIG2_PUB_NONCE))),
-        ("scure-duplicate-key", "invalid-encodings/duplicate-in-sighash-type/scure-btc-signer", &KEYS_UNIQUE, Violation, accept_anything()),
+        ("scure-duplicate-key", "invalid-encodings/duplicate-in-bip32-derivation/scure-btc-signer", &KEYS_UNIQUE, Violation, accept_anything()),
         ("scure-finalize-mixed-inputs", "finalize-already-final/first.p2wsh-2-of-3.pair/scure-btc-signer", &WORKFLOW_COMPLETED, Unspecified, None),
         // Seen with an option on; with its defaults scure drops the entry before it signs.
         ("scure-sign-drops-unknown", "field-loss/sign.p2wsh-2-of-3.in-unknown/bitcoinjs-lib", &UNKNOWN_PRESERVED, Violation, drop_unknown),

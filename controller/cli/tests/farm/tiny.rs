@@ -16,8 +16,13 @@ impl Tiny {
     }
 
     pub fn run(&self, arguments: &str) -> Ran {
+        Ran::of(&mut self.command(arguments))
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
         let wheels = format!("file://{}", self.0.path("wheels").display()).replace(' ', "%20");
         let mut command = self.0.command(&format!("{arguments} --adapter-dir tiny"));
-        Ran::of(command.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", wheels))
+        command.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", wheels);
+        command
     }
 }
