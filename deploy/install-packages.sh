@@ -23,6 +23,8 @@ has node && has npm || missing+=(nodejs npm)
 python3 -c 'import pip, ensurepip' 2>/dev/null || missing+=(python3 python3-pip python3-venv)
 has javac || missing+=(default-jdk-headless)
 has mvn || missing+=(maven)
+has git || missing+=(git)
+has openssl || missing+=(openssl)
 
 if ((${#missing[@]})); then
   as_root=()
