@@ -93,7 +93,7 @@ fn unpack(digest: Digest, archive: &[u8], root: &Path) -> io::Result<Label> {
 }
 
 /// Whether a link at `path` goes up no further than the root, and then only down.
-fn points_inside(path: &Path, target: &Path) -> bool {
+pub(crate) fn points_inside(path: &Path, target: &Path) -> bool {
     let ups = target.components().take_while(|part| *part == Component::ParentDir).count();
     ups < path.components().count()
         && target.components().skip(ups).all(|part| matches!(part, Component::Normal(_) | Component::CurDir))

@@ -10,7 +10,7 @@ use farm_proto::Digest;
 use farm_runtime::Scratch;
 use ignore::WalkBuilder;
 
-use crate::{Language, bundle::digest_of, tool::Bench};
+use crate::{Language, archive::points_inside, bundle::digest_of, tool::Bench};
 
 const MOST_FILES: usize = 100_000;
 const MOST_BYTES: u64 = 1 << 30;
@@ -42,7 +42,16 @@ impl Checkout {
             let entry = entry.map_err(io::Error::other)?;
             let metadata = entry.metadata().map_err(io::Error::other)?;
             let wanted = !jars || entry.path().extension().is_some_and(|extension| extension == "jar");
-            if wanted && (metadata.is_file() || metadata.is_symlink()) {
+            // Through a link that leads out of it, a checkout could have a package client write a file of the user's.
+            let stays_inside = || {
+                entry
+                    .path()
+                    .strip_prefix(folder)
+                    .ok()
+                    .zip(fs::read_link(entry.path()).ok())
+                    .is_some_and(|(link, target)| points_inside(link, &target))
+            };
+            if wanted && (metadata.is_file() || metadata.is_symlink() && stays_inside()) {
                 bytes += metadata.len();
                 files.extend(entry.path().strip_prefix(folder).map(Path::to_owned));
             }
@@ -120,4 +129,21 @@ fn copy_files(from: &Path, files: &[PathBuf], to: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_has_nothing_by_which_to_reach_outside_it() {
+        let (folder, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        fs::create_dir(folder.path().join("src")).unwrap();
+        ["src/lib.js", ".npmrc"].iter().for_each(|file| fs::write(folder.path().join(file), "").unwrap());
+        for (link, target) in [("src/inside", "../src/lib.js"), ("src/above", "../../x"), ("package-lock.json", "/x")] {
+            symlink(target, folder.path().join(link)).unwrap();
+        }
+        Checkout::of_folder(folder.path(), Language::Node).unwrap().copy_to(copy.path()).unwrap();
+        assert_eq!(files_in(copy.path()).unwrap(), ["src/inside", "src/lib.js"].map(PathBuf::from));
+    }
 }

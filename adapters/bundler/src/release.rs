@@ -2,7 +2,7 @@
 
 use std::{io, sync::Arc};
 
-use farm_proto::Version;
+use farm_proto::{Library, Version};
 
 use crate::{Cache, Source, Wanted, checkout::Checkout, source::is_safe_name, tool::Bench};
 
@@ -36,6 +36,15 @@ impl Release {
 
     pub fn is_pinned(&self) -> bool {
         matches!(self.origin, Origin::Pinned)
+    }
+
+    /// Whether `library` was built from it.
+    pub fn became(&self, library: &Library) -> bool {
+        library.name == self.source.id
+            && match &self.origin {
+                Origin::Checkout(checkout) => library.release.ends_with(&checkout.mark),
+                _ => library.release == self.name(),
+            }
     }
 
     /// What it is called before it is built, which is when a checkout's version shows.

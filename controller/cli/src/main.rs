@@ -5,6 +5,7 @@ mod commands;
 mod embedded;
 mod exit;
 mod farm;
+mod loopback;
 mod machine;
 mod ordering;
 mod provision;

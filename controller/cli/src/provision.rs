@@ -10,11 +10,13 @@ use crate::{
     machine::{self, Local, Machine},
 };
 
-/// How a selection names those of `libraries` that come from `releases`.
+/// How a selection names those of `libraries` that come from `releases`, in the order of those.
 pub fn chosen(libraries: &[Library], releases: &[Release]) -> Vec<String> {
-    let pinned = releases.iter().filter(|release| release.is_pinned()).map(|release| release.source.id.clone());
-    // A checkout's release is known only once it is built.
-    pinned.chain(libraries.iter().filter(|library| !library.pinned).map(Library::key)).collect()
+    let name = |release: &Release| match release.is_pinned() {
+        true => Some(release.source.id.clone()),
+        false => libraries.iter().find(|library| release.became(library)).map(Library::key),
+    };
+    releases.iter().filter_map(name).collect()
 }
 
 impl Machine {

@@ -12,6 +12,7 @@ use farm_proto::{
 
 use crate::{
     exit::Failure,
+    loopback,
     machine::{self, Machine},
     provision, terminal, tokens,
 };
@@ -52,6 +53,7 @@ impl LinkArgs {
 
     /// `role` is the token to look for beside a controller on this machine.
     pub fn client(&self, address: &Address, role: &str) -> Result<grpc::Client, Failure> {
+        let is_own_controller = self.token_file.is_none() && std::env::var(TOKEN_VARIABLE).is_err();
         let token = match (&self.token_file, std::env::var(TOKEN_VARIABLE), address.local_port()) {
             (Some(file), ..) => tokens::read(file)?,
             (None, Ok(token), _) => tokens::checked(&token, TOKEN_VARIABLE)?,
@@ -69,9 +71,12 @@ impl LinkArgs {
             fs::read(file).map_err(|error| Failure::input(format!("cannot read {}: {error}", file.display())))
         };
         farm_runtime::install_tls();
-        let channel = address.channel(self.tls_ca.as_ref().map(read).transpose()?);
+        let endpoint = address.endpoint(self.tls_ca.as_ref().map(read).transpose()?);
+        let endpoint =
+            endpoint.map_err(|error| Failure::input(format!("cannot set up TLS: {}", Failure::cause(&error))))?;
+        let own = tower::service_fn(loopback::connect_to_own);
         Ok(grpc::client(
-            channel.map_err(|error| Failure::input(format!("cannot set up TLS: {}", Failure::cause(&error))))?,
+            if is_own_controller { endpoint.connect_with_connector_lazy(own) } else { endpoint.connect_lazy() },
             &token,
         ))
     }

@@ -2,7 +2,7 @@
 
 use std::{fmt, net::IpAddr, str::FromStr, time::Duration};
 
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Uri};
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Uri};
 
 /// A connection that has been silent this long is pinged, and is given up if that takes as long again.
 const SILENCE: Duration = Duration::from_secs(15);
@@ -53,8 +53,8 @@ impl Address {
         self.0.port_u16().filter(|_| self.is_loopback())
     }
 
-    /// Connects when first used, and again whenever it has to. With an `authority`, no other is trusted.
-    pub fn channel(&self, authority: Option<Vec<u8>>) -> Result<Channel, tonic::transport::Error> {
+    /// With an `authority`, no other is trusted.
+    pub fn endpoint(&self, authority: Option<Vec<u8>>) -> Result<Endpoint, tonic::transport::Error> {
         let mut endpoint = Endpoint::from(self.0.clone()).connect_timeout(SILENCE).http2_adaptive_window(true);
         endpoint = endpoint.http2_keep_alive_interval(SILENCE).keep_alive_timeout(SILENCE);
         if self.0.scheme_str() == Some("https") {
@@ -64,7 +64,7 @@ impl Address {
                 None => tls.with_native_roots(),
             })?;
         }
-        Ok(endpoint.connect_lazy())
+        Ok(endpoint)
     }
 }
 

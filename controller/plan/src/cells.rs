@@ -14,17 +14,24 @@ const LEAST_EFFORT: usize = 64;
 const MOST_EFFORT: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
-#[error("the selection has no cells: no scenario is in all of the chosen scenarios, categories and libraries")]
-pub struct EmptySelection;
+pub enum EmptySelection {
+    #[error("the selection has no cells: no scenario is in all of the chosen scenarios, categories and libraries")]
+    Whole,
+    #[error(
+        "the selection has no cell `{0}`: its libraries are not chosen at those releases, or do not claim its roles"
+    )]
+    Named(String),
+}
 
 /// The order's cells, always in the same sequence, and the ranges of them that are its shards.
 ///
 /// # Errors
 ///
-/// Refuses a selection of nothing.
+/// Refuses a selection of nothing, and one that names a cell which it does not have.
 pub fn plan(catalog: &Catalog, order: &Order) -> Result<(Vec<Cell>, Vec<Range<usize>>), EmptySelection> {
     let selection = &order.selection;
     let named: HashSet<&str> = selection.cells.iter().map(String::as_str).collect();
+    let mut unmet = named.clone();
     let cases: Vec<_> = selection::cases(catalog, selection).collect();
     let mut groups: BTreeMap<_, Vec<Cell>> = BTreeMap::new();
     for (round, Round { libraries, subjects }) in rounds(order).into_iter().enumerate() {
@@ -40,7 +47,9 @@ pub fn plan(catalog: &Catalog, order: &Order) -> Result<(Vec<Cell>, Vec<Range<us
                 adapters.dedup();
                 let libraries = cast.iter().map(|library| library.key()).collect();
                 let cell = Cell { scenario: scenario.id.into(), case: case.name.clone(), libraries };
-                if named.is_empty() || named.contains(&*cell.id()) || named.contains(&*cell.key()) {
+                let names = if named.is_empty() { Vec::new() } else { vec![cell.id(), cell.key()] };
+                names.iter().for_each(|name| _ = unmet.remove(&**name));
+                if named.is_empty() || names.iter().any(|name| named.contains(&**name)) {
                     let effort =
                         cast.iter().filter_map(|library| library.adapter()).map(|bundle| bundle.effort as usize).max();
                     // The slow come first, so that nobody waits for them at the end. Then the cells of one library,
@@ -52,6 +61,10 @@ pub fn plan(catalog: &Catalog, order: &Order) -> Result<(Vec<Cell>, Vec<Range<us
                 }
             }
         }
+    }
+
+    if let Some(name) = unmet.into_iter().min() {
+        return Err(EmptySelection::Named(name.to_owned()));
     }
 
     let (mut cells, mut shards) = (Vec::with_capacity(groups.values().map(Vec::len).sum()), Vec::new());
@@ -68,7 +81,7 @@ pub fn plan(catalog: &Catalog, order: &Order) -> Result<(Vec<Cell>, Vec<Range<us
         }
     }
     shards.extend((start < cells.len()).then_some(start..cells.len()));
-    if cells.is_empty() { Err(EmptySelection) } else { Ok((cells, shards)) }
+    if cells.is_empty() { Err(EmptySelection::Whole) } else { Ok((cells, shards)) }
 }
 
 /// One release of each library, and those of them whose cells are wanted.

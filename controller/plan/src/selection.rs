@@ -116,7 +116,7 @@ pub fn libraries_needed<'a>(
         .filter(|name| cases(catalog, selection).any(|(_, case)| takes_part(case, name)))
         .collect();
     let needs_none = selection.libraries.is_empty() && cases(catalog, selection).next().is_some();
-    if needed.is_empty() && !needs_none { Err(EmptySelection) } else { Ok(needed) }
+    if !needed.iter().any(chosen) && !needs_none { Err(EmptySelection::Whole) } else { Ok(needed) }
 }
 
 /// Those of `libraries` whose pinned release may meet a chosen library, or all that are needed if none is chosen.

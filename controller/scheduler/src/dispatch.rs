@@ -225,11 +225,12 @@ impl Dispatcher {
         }
     }
 
-    fn send_lease(&mut self, Grant { worker, lease, run: id, shard, careful, skip }: Grant) {
+    fn send_lease(&mut self, Grant { worker, lease, run: id, shard, careful, skip, skip_all }: Grant) {
         let (run, Some(worker)) = (&self.runs[&id], self.workers.get_mut(&worker)) else { return };
         let order = if worker.knows.insert(id.clone()) { run.order.clone() } else { Vec::new() };
         let leased = run.work.leased(shard);
-        let skip = (0..).zip(&leased).filter(|(_, cell)| skip.contains(cell)).map(|(place, _)| place).collect();
+        let skip =
+            (0..).zip(&leased).filter(|(_, cell)| skip_all || skip.contains(cell)).map(|(place, _)| place).collect();
         let cells = leased.iter().map(|&cell| run.work.cells[cell].clone()).collect();
         let span = tracing::debug_span!(parent: &run.span, "lease", shard, worker = worker.name, careful);
         let traceparent = farm_telemetry::traceparent(&span);

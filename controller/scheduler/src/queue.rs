@@ -58,6 +58,7 @@ pub struct Grant {
     pub careful: bool,
     /// Cells that are not to be run, by their index in the run.
     pub skip: Vec<usize>,
+    pub skip_all: bool,
 }
 
 struct Lease {
@@ -130,8 +131,8 @@ impl Queue {
     /// Takes back its leases. Gives each one's run, and the loss to store.
     pub fn leave(&mut self, id: WorkerId, why: &str) -> Vec<(String, Loss)> {
         let Some(Worker { name, leases, .. }) = self.workers.remove(&id) else { return Vec::new() };
-        let lose = |Lease { run, shard, cell, .. }| {
-            let loss = Loss { shard, cell, worker: name.clone(), why: why.to_owned() };
+        let lose = |Lease { run, shard, cell, careful, .. }| {
+            let loss = Loss { shard, cell, careful, worker: name.clone(), why: why.to_owned() };
             self.runs.get_mut(&run)?.lose(&loss);
             Some((run, loss))
         };
@@ -256,7 +257,7 @@ impl Queue {
         self.last_lease += 1;
         let queue = self.runs.get_mut(&run).expect("the run was just chosen");
         let worker = self.workers.get_mut(&id).expect("the worker was just chosen");
-        let (careful, skip) = (queue.is_suspect(shard), queue.killers(shard));
+        let (careful, skip, skip_all) = (queue.is_suspect(shard), queue.killers(shard), queue.is_given_up(shard));
         if worker.warm.len() > MOST_WARM {
             worker.warm.clear();
         }
@@ -266,7 +267,7 @@ impl Queue {
             self.last_lease,
             Lease { run: run.clone(), shard, careful, cell: None, done: 0, progressed_at: now },
         );
-        Grant { worker: id, lease: self.last_lease, run, shard, careful, skip }
+        Grant { worker: id, lease: self.last_lease, run, shard, careful, skip, skip_all }
     }
 
     /// What the run has shards waiting for that no connected worker has.

@@ -18,13 +18,12 @@ use tokio::{
     sync::{mpsc, watch},
     task::JoinSet,
 };
-use tonic::Status;
+use tonic::{Code, Status};
 
 use crate::{
     dispatch::{Event, Report, Run},
     queue::Loss,
     runs::Shared,
-    status_of,
     work::{Unassembled, Work},
 };
 
@@ -90,7 +89,7 @@ impl Conductor {
         let (started, cpu_before) = (Instant::now(), own_cpu_seconds());
         let (writer, work, committed) = self.open(order).await?;
         let (writer, work) = (Arc::new(writer), Arc::new(work));
-        let notes = self.patiently(|| writer.notes()).await.map_err(status_of)?;
+        let notes = self.patiently(|| writer.notes()).await.map_err(stopped)?;
         let losses =
             notes.values().filter_map(|note| serde_json::from_slice(note).ok()).map(|attempt: Attempt| attempt.loss);
 
@@ -143,7 +142,7 @@ impl Conductor {
             [started.elapsed().as_secs_f64(), seconds.adapter_cpu, seconds.node_cpu, own_cpu_seconds() - cpu_before]
                 .map(|seconds| (seconds * 1000.0).round() / 1000.0);
         let (tally, seconds) = (tallier.finish(), Seconds { wall, adapter_cpu, node_cpu, farm_cpu });
-        self.patiently(|| writer.finish(tally.clone(), seconds)).await.map_err(status_of)
+        self.patiently(|| writer.finish(tally.clone(), seconds)).await.map_err(stopped)
     }
 
     /// Also gives the shards that are committed already.
@@ -154,10 +153,10 @@ impl Conductor {
             let (_, shards) = planned.insert(self.plan(&order).await?);
             self.patiently(|| RunWriter::begin_as(store, &self.id, order.clone(), shards.clone()))
                 .await
-                .map_err(status_of)?;
+                .map_err(stopped)?;
         }
         // Also after beginning, which a client repeats if the controller ended before it had answered.
-        let (writer, committed) = self.patiently(|| RunWriter::resume(store, &self.id)).await.map_err(status_of)?;
+        let (writer, committed) = self.patiently(|| RunWriter::resume(store, &self.id)).await.map_err(stopped)?;
         let order = &writer.plan.order;
         let planned = match planned {
             Some(planned) => planned,
@@ -170,7 +169,7 @@ impl Conductor {
         self.state.send_modify(|state| state.started = Some(Started { place, cells: planned.0.len() as u64 }));
         tracing::info!(run = self.id, cells = planned.0.len(), committed_shards = committed.len(), "a run started");
         let cache = match order.cache {
-            true => self.patiently(|| ResultCache::search(store, order, &planned.0)).await.map_err(status_of)?,
+            true => self.patiently(|| ResultCache::search(store, order, &planned.0)).await.map_err(stopped)?,
             false => ResultCache::default(),
         };
         let work = Work::new(order, planned, cache);
@@ -179,7 +178,15 @@ impl Conductor {
 
     async fn plan(&self, order: &Order) -> Result<(Vec<farm_proto::Cell>, Vec<std::ops::Range<usize>>), Status> {
         crate::require_same_build("run", &order.farm.build.to_string(), &self.shared.build)?;
-        self.shared.steward.admit(order).await?;
+        let admit = || async {
+            match self.shared.steward.admit(order).await {
+                Err(status) if status.code() == Code::Unavailable => {
+                    Err(StoreError::Relayed { message: status.message().into(), transient: true })
+                }
+                admitted => Ok(admitted),
+            }
+        };
+        self.patiently(admit).await.map_err(stopped)??;
         let (steward, order) = (self.shared.steward.clone(), order.clone());
         let planned = tokio::task::spawn_blocking(move || steward.plan(&order)).await;
         planned.map_err(|error| Status::aborted(error.to_string()))?.map_err(Status::invalid_argument)
@@ -196,7 +203,7 @@ impl Conductor {
         let unusable = |why: String| Status::data_loss(format!("the pack of shard {shard} is unusable: {why}"));
         let stored = |pack: Vec<u8>| work.results(&pack, work.shards[shard].clone()).map(Some).map_err(unusable);
         let fresh = match &source {
-            Source::Store => return stored(self.patiently(|| writer.committed(shard)).await.map_err(status_of)?),
+            Source::Store => return stored(self.patiently(|| writer.committed(shard)).await.map_err(stopped)?),
             Source::Cache => None,
             Source::Worker(pack) => Some(pack.as_slice()),
         };
@@ -210,7 +217,7 @@ impl Conductor {
         let outcome = match self.patiently(assemble).await {
             Ok(assembled) => {
                 let (pack, results) = assembled.map_err(unusable)?;
-                match self.patiently(|| writer.commit(shard, pack.clone())).await.map_err(status_of)? {
+                match self.patiently(|| writer.commit(shard, pack.clone())).await.map_err(stopped)? {
                     Commit::Ours => {
                         metrics::committed(
                             results.len(),
@@ -253,7 +260,7 @@ impl Conductor {
                 return Ok(manifest);
             }
             if let Ok(true) = store.is_cancelled(&self.id).await {
-                return Err(status_of(StoreError::Cancelled { location: store.run_location(&self.id) }));
+                return Err(stopped(StoreError::Cancelled { location: store.run_location(&self.id) }));
             }
         }
     }
@@ -288,6 +295,11 @@ impl Conductor {
             pause = LONGEST_PAUSE.min(2 * pause);
         }
     }
+}
+
+/// Never as UNAVAILABLE, at which a client would have the run taken up again, and wait again, for good.
+fn stopped(error: StoreError) -> Status {
+    if error.is_transient() { Status::aborted(error.to_string()) } else { crate::status_of(error) }
 }
 
 /// Of this process, which also holds the worker when the farm is embedded.

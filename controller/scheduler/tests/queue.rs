@@ -100,3 +100,14 @@ fn no_more_is_leased_while_many_results_wait_for_the_store() {
     queue.stored("nightly");
     assert_eq!(queue.assign(START).len(), 1);
 }
+
+#[test]
+fn a_shard_that_ends_its_workers_before_any_cell_starts_is_given_up_in_the_end() {
+    let mut queue = queue(1, 10);
+    let is_given_up = |worker| {
+        let grant = lease(&mut queue, worker).unwrap();
+        queue.leave(worker, "");
+        grant.skip_all
+    };
+    assert_eq!((0..10).position(is_given_up), Some(6));
+}

@@ -9,8 +9,12 @@ use futures::{StreamExt, stream};
 
 use crate::{Store, StoreError, StoredRun, layout};
 
-/// How many of the newest runs are looked at.
+/// How many of the newest runs are looked at. A large run looks further, so that small ones do not hide its last.
 pub(crate) const RUNS_SEARCHED: usize = 50;
+const MOST_RUNS_SEARCHED: usize = 2000;
+
+/// Looking at a run costs about as much as running this many cells.
+const CELLS_PER_LOOK: usize = 20;
 
 const READS_AT_ONCE: usize = 8;
 
@@ -20,7 +24,7 @@ const UNSETTLED_RULES: [&str; 2] = ["farm.adapter.responds", "farm.answer.repeat
 /// Where a result is. Narrow, because there is room for one for every cell.
 #[derive(Clone, Copy)]
 struct Place {
-    run: u8,
+    run: u16,
     shard: u32,
     result: u32,
 }
@@ -95,29 +99,31 @@ impl ResultCache {
     pub async fn search(store: &Store, order: &Order, cells: &[Cell]) -> Result<Self, StoreError> {
         let mut ids = store.run_ids().await?;
         ids.retain(|id| layout::is_confirmation(id) == order.confirms.is_some());
-        let newest: Vec<String> = ids.into_iter().rev().take(RUNS_SEARCHED).collect();
-        let open = |id: String| async move { StoredRun::in_store(store, &id).await };
-        // All of them first: a request that is left waiting while packs are read would time out.
-        let runs: Vec<_> = stream::iter(newest).map(open).buffered(READS_AT_ONCE).collect().await;
+        ids.reverse();
+        ids.truncate((cells.len() / CELLS_PER_LOOK).clamp(RUNS_SEARCHED, MOST_RUNS_SEARCHED));
 
         let mut cache = Self { runs: Vec::new(), hits: vec![None; cells.len()] };
         let mut wanted: HashMap<&Cell, usize> = cells.iter().zip(0..).collect();
         let mut searched: Vec<Offer> = Vec::new();
-        for run in runs {
-            let run = match run {
-                Ok(run) if may_reuse(order, &run.plan.order) => run,
-                Err(StoreError::Failed { .. }) => break,
-                _ => continue,
-            };
-            let offer = Offer::new(order, &run.plan.order);
-            if searched.iter().any(|newer| newer.covers(&offer)) {
-                continue;
-            }
-            let taken = cache.take_from(&run, &offer, &mut wanted).await;
-            cache.runs.push(run);
-            searched.push(offer);
-            if taken.is_err() || wanted.is_empty() {
-                break;
+        for batch in ids.chunks(RUNS_SEARCHED) {
+            let open = |id: String| async move { StoredRun::in_store(store, &id).await };
+            // The whole batch first: a request that is left waiting while packs are read would time out.
+            for run in stream::iter(batch.to_vec()).map(open).buffered(READS_AT_ONCE).collect::<Vec<_>>().await {
+                let run = match run {
+                    Ok(run) if may_reuse(order, &run.plan.order) => run,
+                    Err(StoreError::Failed { .. }) => return Ok(cache),
+                    _ => continue,
+                };
+                let (offer, wanted_before) = (Offer::new(order, &run.plan.order), wanted.len());
+                if searched.iter().any(|newer| newer.covers(&offer)) {
+                    continue;
+                }
+                let taken = cache.take_from(&run, &offer, &mut wanted).await;
+                cache.runs.extend((wanted.len() < wanted_before).then_some(run));
+                searched.push(offer);
+                if taken.is_err() || wanted.is_empty() {
+                    return Ok(cache);
+                }
             }
         }
         Ok(cache)
@@ -142,7 +148,7 @@ impl ResultCache {
                     && let Some(index) = wanted.remove(&cell)
                 {
                     hoped_for -= 1;
-                    let place = Place { run: self.runs.len() as u8, shard: shard as u32, result: place };
+                    let place = Place { run: self.runs.len() as u16, shard: shard as u32, result: place };
                     self.hits[index] = is_settled(result).then_some(place);
                 }
             }

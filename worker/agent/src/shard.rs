@@ -25,7 +25,7 @@ use crate::{Agent, Supplier};
 /// How often a cell is run before the farm's own fault stands as its result.
 const ATTEMPTS: usize = 3;
 
-const KILLER: &str = "it was given up after three tries, each of which ended or hung the worker that ran it";
+const KILLER: &str = "it was given up after three tries or more, each of which ended or hung the worker that had it";
 
 #[derive(Clone)]
 pub(crate) struct Outbox(pub UnboundedSender<WorkerMessage>);
@@ -81,6 +81,13 @@ impl Run {
         progress: Arc<Progress>,
         outbox: Outbox,
     ) -> Result<Result<Vec<u8>, String>, JoinError> {
+        if lease.skip.len() == lease.cells.len() {
+            // Getting its bundles may be what ended the others.
+            return Ok(Ok(farm_engine::into_pack(
+                lease.cells.iter().map(|cell| Recorded::abandoned(cell, KILLER)).collect(),
+            )
+            .encode()));
+        }
         let keys: BTreeSet<&String> = lease.cells.iter().flat_map(|cell| &cell.libraries).collect();
         let libraries: Vec<_> = keys.into_iter().filter_map(|key| self.libraries.get(key)).collect();
         let session = match self.supplier.runtime(&self.order, &libraries).await {

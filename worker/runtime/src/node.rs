@@ -5,7 +5,7 @@ mod process;
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use farm_engine::{Flow, Stop};
@@ -16,7 +16,7 @@ pub use process::{http_client, install_tls};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{CpuMeter, Scratch};
+use crate::{CpuMeter, Scratch, lock};
 
 /// Core works through a batch on one thread, so calls go in a few batches at once.
 const BATCH: usize = 32;
@@ -33,16 +33,27 @@ struct Call {
     reply: oneshot::Sender<Flow<Answer>>,
 }
 
+/// Since the last start that worked.
+type FailedStarts = Arc<Mutex<Vec<String>>>;
+
 pub(crate) struct Node {
     pub identity: NodeIdentity,
     calls: mpsc::UnboundedSender<Call>,
+    failed_starts: FailedStarts,
 }
 
 impl Node {
     pub fn new(binary: PathBuf, identity: NodeIdentity, scratch: Arc<Scratch>, meter: CpuMeter) -> Self {
         let (calls, queue) = mpsc::unbounded_channel();
-        tokio::spawn(Keeper { binary, scratch, meter, running: None, failed_starts: Vec::new() }.serve(queue));
-        Self { identity, calls }
+        let failed_starts = FailedStarts::default();
+        tokio::spawn(
+            Keeper { binary, scratch, meter, running: None, failed_starts: failed_starts.clone() }.serve(queue),
+        );
+        Self { identity, calls, failed_starts }
+    }
+
+    pub fn forget_faults(&self) {
+        lock(&self.failed_starts).clear();
     }
 
     pub async fn call(&self, method: &str, mut params: Value) -> Flow<Answer> {
@@ -62,7 +73,7 @@ struct Keeper {
     scratch: Arc<Scratch>,
     meter: CpuMeter,
     running: Option<Bitcoind>,
-    failed_starts: Vec<String>,
+    failed_starts: FailedStarts,
 }
 
 impl Keeper {
@@ -107,14 +118,14 @@ impl Keeper {
     }
 
     async fn node(&mut self) -> Flow<&Bitcoind> {
-        while self.running.is_none() && self.failed_starts.len() < 3 {
+        while self.running.is_none() && lock(&self.failed_starts).len() < 3 {
             let started = async { Bitcoind::start(&self.binary, &self.scratch, &self.meter).await?.funded().await };
             match started.await {
-                Ok(node) => (self.running, self.failed_starts) = (Some(node), Vec::new()),
-                Err(why) => self.failed_starts.push(why),
+                Ok(node) => (self.running, *lock(&self.failed_starts)) = (Some(node), Vec::new()),
+                Err(why) => lock(&self.failed_starts).push(why),
             }
         }
-        let why = || self.failed_starts.last().cloned().unwrap_or_default();
+        let why = || lock(&self.failed_starts).last().cloned().unwrap_or_default();
         self.running.as_ref().ok_or_else(|| Stop::Error(format!("the node does not start: {}", why())))
     }
 }

@@ -81,6 +81,11 @@ impl Pool {
         }
     }
 
+    pub fn forget_faults(&self) {
+        let mut state = lock(&self.state);
+        (state.hangs, state.failed_starts) = Default::default();
+    }
+
     /// Whether it is the adapter of `name@release`.
     pub fn serves(&self, library: &str) -> bool {
         library.split_once('@') == Some((&self.program.name, &self.program.release))

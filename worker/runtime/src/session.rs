@@ -51,6 +51,7 @@ struct Memo {
 
 impl Session {
     pub fn new(runtime: Arc<Runtime>, order: &Order) -> Arc<Self> {
+        runtime.forget_faults();
         let libraries = || order.libraries.iter();
         Arc::new(Self {
             runtime,

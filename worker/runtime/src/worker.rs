@@ -74,6 +74,12 @@ impl Runtime {
         crate::lock(&self.pools).entry(digest).or_insert_with(pool);
     }
 
+    /// What was given up in one run is tried again in the next: a worker lives longer than most faults.
+    pub(crate) fn forget_faults(&self) {
+        crate::lock(&self.pools).values().for_each(|pool| pool.forget_faults());
+        self.node.iter().for_each(Node::forget_faults);
+    }
+
     pub fn has(&self, bundle: Digest) -> bool {
         self.pool(bundle).is_some()
     }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Launch, Site};
-use crate::{release::Origin, tool::Bench};
+use crate::{checkout::files_in, release::Origin, tool::Bench};
 
 fn npm(bench: &Bench, folder: &Path, args: &[&str]) -> Command {
     let mut npm = bench.command(folder, "npm", args);
@@ -82,7 +82,18 @@ async fn pack_checkout(site: &Site<'_>, launch: &Launch) -> io::Result<(String, 
     if package["scripts"]["build"].is_string() && (folder.join("tsconfig.json").exists() || main_is_missing) {
         // A lock file names the mirrors of whoever wrote it. Its digests hold for the user's registry too.
         let install = ["install", "--include=dev", "--replace-registry-host=always"];
+        // npm 10 runs the `prepare` script of a linked package whatever it is told, so while it works there are none.
+        let manifests = files_in(&site.checkout)?.into_iter().filter(|file| file.ends_with("package.json"));
+        let manifests = manifests.map(|file| site.checkout.join(file));
+        let manifests: Vec<_> = manifests.filter_map(|file| Some((fs::read(&file).ok()?, file))).collect();
+        for (text, file) in &manifests {
+            // One that npm can read and we cannot is emptied.
+            let mut manifest: serde_json::Map<String, Value> = serde_json::from_slice(text).unwrap_or_default();
+            manifest.remove("scripts");
+            fs::write(file, farm_proto::to_json(&manifest))?;
+        }
         site.bench.run(npm(site.bench, &folder, &install)).await?;
+        manifests.iter().try_for_each(|(text, file)| fs::write(file, text))?;
         confined(&["run", "build"]).await?;
     }
     confined(&["pack", "--ignore-scripts", "--pack-destination", &site.jail.join("out").to_string_lossy()]).await?;

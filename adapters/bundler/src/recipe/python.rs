@@ -69,6 +69,15 @@ pub(super) async fn build(site: &Site<'_>, launch: &Launch) -> io::Result<Vec<St
     if !matches!(site.origin, Origin::Pinned) {
         // It is the pinned release's, and would misstate what is in this bundle.
         let _ = fs::remove_file(lock);
+        // Another project would bring the library from the index, which would then pass in the checkout's name.
+        let (built, spelling) =
+            (distributions(&installed)?.concat(), |name: &str| name.to_lowercase().replace(['-', '.'], "_"));
+        let built = built.split('-').next().unwrap_or_default();
+        if spelling(built) != spelling(package) {
+            return Err(io::Error::other(format!(
+                "the project there is {built}, and not {package}; name the library's own folder"
+            )));
+        }
         let dependencies = dependencies(site, &installed)?;
         if !dependencies.is_empty() {
             install(site, &installed, &dependencies).await?;

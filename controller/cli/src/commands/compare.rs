@@ -29,8 +29,21 @@ pub async fn compare(out: Output, args: CompareArgs) -> Result<Exit, Failure> {
     let comparison = compared(&base, &head, out.json).await?;
     let report = ComparisonReport(&comparison);
     streaming::print(|to| if out.json { streaming::json(to, &report) } else { report.write_text(to) })?;
-    let fails = if args.fail_on_regression { comparison.signals.regressions > 0 } else { report.changed() };
-    Ok(if fails { Exit::LibraryFailed } else { Exit::Well })
+    Ok(match args.fail_on_regression {
+        true => gate(&comparison, &head),
+        false if report.changed() => Exit::LibraryFailed,
+        false => Exit::Well,
+    })
+}
+
+/// A head that checked nothing has no regression, and has not shown that there is none.
+pub(super) fn gate(comparison: &Comparison, head: &Side) -> Exit {
+    let counts = head.run.manifest.tally.counts;
+    match (comparison.signals.regressions, counts.passed + counts.failed + counts.known) {
+        (1.., _) => Exit::LibraryFailed,
+        (0, 0) => Exit::CouldNotTell,
+        _ => Exit::Well,
+    }
 }
 
 pub(super) async fn side(store: &StoreArgs, name: &str) -> Result<Side, Failure> {

@@ -54,8 +54,8 @@ pub async fn history(out: Output, args: HistoryArgs) -> Result<Exit, Failure> {
         save(&report, folder).map_err(|error| Failure::input(format!("cannot write {}: {error}", folder.display())))?;
     }
     streaming::print(|to| if out.json { streaming::json(to, &report) } else { report.write_markdown(to) })?;
-    let regressed = transitions.last().is_some_and(|last| last.signals.regressions > 0);
-    Ok(if args.fail_on_regression && regressed { Exit::LibraryFailed } else { Exit::Well })
+    let last = transitions.last().zip(runs.last()).filter(|_| args.fail_on_regression);
+    Ok(last.map_or(Exit::Well, |(comparison, head)| super::compare::gate(comparison, head)))
 }
 
 fn check_sequence(runs: &[Side]) -> Result<(), Failure> {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use clap::Args;
-use farm_proto::{Cell, Counts, FarmBuild, Order, Seconds, Selection, Status};
+use farm_proto::{Cell, Counts, FarmBuild, Library, Missing, Order, Seconds, Selection, Status};
 use farm_store::StoredRun;
 use serde_json::json;
 
@@ -51,7 +51,22 @@ pub async fn rerun(out: Output, args: RerunArgs) -> Result<Exit, Failure> {
         // Its store has the run's bundles.
         Some((controller, _)) => (Farm::Remote(controller), order),
         None => {
-            let (provision, inventory) = machine.provide_again(&args.machine, earlier, order.libraries.iter()).await?;
+            // A missing library's one cell of a case with several roles stands for all that it would have had. Were
+            // it tried again, those would silently not run.
+            let stands_for_more = |library: &&Library| {
+                library.bundle.is_err()
+                    && cells
+                        .iter()
+                        .any(|cell| cell.libraries.len() > 1 && cell.libraries.iter().all(|key| *key == library.key()))
+            };
+            let (still_missing, others): (Vec<_>, Vec<_>) = order.libraries.iter().partition(stands_for_more);
+            let (mut provision, inventory) = machine.provide_again(&args.machine, earlier, others.into_iter()).await?;
+            for library in still_missing {
+                let reason =
+                    format!("the run had no bundle of it; `psbt-farm run --library {}` tries again", library.key());
+                provision.libraries.push(Library { bundle: Err(Missing::not_installed(reason)), ..library.clone() });
+            }
+            machine::sort(&mut provision.libraries);
             let (catalog, store) = (Arc::new(machine::catalog()), args.run.store.place.create().await?);
             (Farm::Embedded(Embedded { catalog, machine, inventory, store }), order.with(provision))
         }

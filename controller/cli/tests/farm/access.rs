@@ -173,3 +173,22 @@ async fn health_needs_no_token_and_reflection_does() {
     let listed = reflection.server_reflection_info(with_token).await.unwrap().into_inner().message().await.unwrap();
     assert!(format!("{listed:?}").contains("psbtfarm.v1.Farm"));
 }
+
+#[test]
+fn a_token_that_was_found_beside_the_controller_is_not_sent_to_another_user_on_its_port() {
+    if !rustix::process::geteuid().is_root() {
+        return;
+    }
+    let farm = Farm::new();
+    let served = Served::new(&farm, "");
+    let (address, mut status) = (served.address().to_owned(), served.command("status"));
+    drop(served);
+    // A socket is its maker's, and a thread can be another user by itself.
+    let listen = move || {
+        rustix::thread::set_thread_uid(rustix::process::Uid::from_raw(65534)).unwrap();
+        std::net::TcpListener::bind(address).unwrap()
+    };
+    let squatter = std::thread::spawn(listen).join().unwrap();
+    Ran::of(&mut status).exits(3).says("not a program of yours");
+    assert_eq!(std::io::read_to_string(squatter.accept().unwrap().0).unwrap(), "");
+}

@@ -203,3 +203,15 @@ fn a_cell_that_kills_its_worker_alone_becomes_an_error_after_three_tries() {
         }
     }
 }
+
+#[test]
+fn an_adapter_that_would_not_start_in_one_run_is_tried_in_the_next() {
+    let farm = Farm::new();
+    let (served, run) = (Served::new(&farm, ""), format!("run --scenario roundtrip --library {GATED}"));
+    served.run(&format!("{run} --detach")).exits(0);
+    fs::write(farm.path("tmp/broken"), "").unwrap();
+    let _worker = served.start("worker");
+    served.run("attach latest").exits(3).says("not now");
+    fs::remove_file(farm.path("tmp/broken")).unwrap();
+    served.run(&run).exits(0);
+}

@@ -55,6 +55,9 @@ fn a_pull_request_is_tested_from_its_folder_or_its_revision() {
     git(&tiny, "commit -qam broken");
     sweep("git:source#main").exits(1);
     sweep(&format!("git:source#{first}")).exits(0);
+    // Two checkouts are compared in the order in which they are named.
+    sweep(&format!("git:source#{first} tiny@git:source#main")).exits(1);
+    sweep(&format!("git:source#main tiny@git:source#{first}")).exits(0);
     sweep("git:source#mian").exits(2).says("no revision `mian`");
     write_source(&tiny, "");
     sweep("path:source").exits(0);
@@ -94,6 +97,26 @@ fn a_release_that_fails_the_control_is_not_judged() {
         tiny.run(&format!("run --json --scenario roundtrip --library tiny@pinned,path:source {}", own_cache(&tiny)));
     let counts = &run.exits(3).says("failed the control case").says("expected bytes").json()["counts"];
     assert!(counts["failed"] == 0 && counts["passed"].as_u64() > Some(0), "{counts}");
+}
+
+#[test]
+fn a_checkout_of_another_package_does_not_pass_for_the_library() {
+    let tiny = Tiny::new();
+    write_source(&tiny, "");
+    let backend = include_str!("tiny/backend.py")
+        .replace("psbt_farm_tiny-1.0", "app-1.0")
+        .replace("writestr(\"psbt_farm_tiny.py", "writestr(\"app.py");
+    fs::write(
+        tiny.0.path("source/backend.py"),
+        backend.replace("Name: psbt_farm_tiny", "Name: app\\nRequires-Dist: psbt_farm_tiny==1.0"),
+    )
+    .unwrap();
+    let cache = own_cache(&tiny);
+    let base = tiny.run(&format!("run --json --scenario roundtrip --library tiny {cache}")).exits(0).json();
+    tiny.run(&format!("run --scenario roundtrip --library tiny@path:source {cache}"))
+        .exits(3)
+        .says("is app, and not psbt_farm_tiny");
+    tiny.0.run(&format!("compare {} latest --fail-on-regression", text(&base["run"]))).exits(3);
 }
 
 #[test]

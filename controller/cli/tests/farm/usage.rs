@@ -25,6 +25,7 @@ fn bad_input_is_refused_before_anything_starts() {
         ("run --library bitcoin-core@27.0", "--bitcoind"),
         ("run --cell sign/p2wpk/libwally", "there is no case `p2wpk`; the nearest is `p2wpkh`"),
         ("run --scenario happy-path --library libwally", "the selection has no cells"),
+        ("run --library libwally --cell handoff/p2wpkh/embit/btclib", "the selection has no cells"),
         ("run --known-failures absent.toml", "absent.toml: No such file"),
         ("run --known-failures broken.toml", "line 1"),
         ("run --bitcoind /bin/true", "cannot use /bin/true as the node"),
@@ -41,6 +42,9 @@ fn bad_input_is_refused_before_anything_starts() {
         let refused = farm.run(&format!("{arguments} --json")).exits(2).says(message);
         assert!(refused.stdout.is_empty() && !farm.path("artifacts").exists(), "{arguments}");
     }
+    farm.run("run --cell sign/p2wpkh/embit --cell sign/p2wpkh/embit@0.4.0")
+        .exits(2)
+        .says("no cell `sign/p2wpkh/embit@0.4.0`");
     farm.run("run --scenario happy-path").exits(0);
     farm.run("show latest happy-path")
         .exits(2)

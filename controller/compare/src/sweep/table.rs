@@ -50,7 +50,12 @@ impl Table {
     pub async fn read(run: StoredRun) -> Result<Self, StoreError> {
         let order = &run.plan.order;
         let mut releases: Vec<Library> = super::subjects(order).cloned().collect();
-        releases.sort_by_cached_key(|library| (library.name.clone(), Version::of(&library.release)));
+        // Checkouts have no order of their own, so they keep that in which they were named.
+        releases.sort_by_cached_key(|library| {
+            let (version, named_at) =
+                (Version::of(&library.release), order.selection.libraries.iter().position(|key| *key == library.key()));
+            (library.name.clone(), named_at.filter(|_| version.is_checkout()), version)
+        });
         let pinned = order.libraries.iter().filter(|library| library.pinned);
         let pinned: HashMap<_, _> = pinned.map(|library| (library.name.clone(), library.key())).collect();
         let is_pinned: HashSet<String> = pinned.values().cloned().collect();

@@ -11,6 +11,10 @@ use super::{LeaseId, Traits};
 /// suspect, that is three tries.
 const MOST_STRIKES: usize = 2;
 
+/// A shard is given up when it has been alone on a worker that ended this often before any cell had started. More,
+/// since a worker that is gone may be sent such a lease before that shows, and since all the shard's cells are lost.
+const MOST_SHARD_STRIKES: usize = 5;
+
 /// While this many results wait for the store, the run gets no leases, so that they cannot fill the memory.
 const MOST_UNSTORED: usize = 64;
 
@@ -31,6 +35,8 @@ pub struct Loss {
     pub shard: usize,
     /// The index in the run of the one cell that was running, if that is known.
     pub cell: Option<usize>,
+    /// Whether the shard was its worker's only one.
+    pub careful: bool,
     pub worker: String,
     pub why: String,
 }
@@ -41,8 +47,8 @@ pub(super) struct RunQueue {
     waiting: BTreeMap<Traits, BTreeSet<usize>>,
     /// Those that wait and have been lost before.
     suspects: BTreeSet<usize>,
-    /// For each shard that has been lost, the cells that were running.
-    strikes: HashMap<usize, BTreeMap<usize, usize>>,
+    /// For each shard that has been lost, how often each cell, or none, was running while it was alone.
+    strikes: HashMap<usize, BTreeMap<Option<usize>, usize>>,
     pub leased: usize,
     pub unstored: usize,
     pub last_lease: LeaseId,
@@ -71,8 +77,8 @@ impl RunQueue {
 
     fn note(&mut self, loss: &Loss) {
         let strikes = self.strikes.entry(loss.shard).or_default();
-        if let Some(cell) = loss.cell {
-            *strikes.entry(cell).or_default() += 1;
+        if loss.careful {
+            *strikes.entry(loss.cell).or_default() += 1;
         }
     }
 
@@ -82,7 +88,11 @@ impl RunQueue {
 
     pub fn killers(&self, index: usize) -> Vec<usize> {
         let strikes = self.strikes.get(&index).into_iter().flatten();
-        strikes.filter(|(_, strikes)| **strikes >= MOST_STRIKES).map(|(&cell, _)| cell).collect()
+        strikes.filter(|(_, strikes)| **strikes >= MOST_STRIKES).filter_map(|(&cell, _)| cell).collect()
+    }
+
+    pub fn is_given_up(&self, index: usize) -> bool {
+        self.strikes.get(&index).and_then(|strikes| strikes.get(&None)) >= Some(&MOST_SHARD_STRIKES)
     }
 
     pub fn depth(&self) -> usize {

@@ -116,6 +116,9 @@ def work(request, served):
 if NAME == "will-not-start" and "PSBT_FARM_FIXTURES" in os.environ:
     sys.exit("no such luck")
 
+if NAME == "waits-at-a-gate" and (Path(os.environ["HOME"]).parent.parent / "broken").exists():
+    sys.exit("not now")
+
 for served, line in enumerate(sys.stdin):
     request = json.loads(line)
     greeting = request["operation"] == "hello"
