@@ -87,7 +87,7 @@ serve(
         script_types=dict.fromkeys(
             ["roundtrip", "sign", "combine", "finalize", "extract"], ALL_SCRIPT_TYPES
         ),
-        features=["native-base64", "bip371-fields"],
+        features=["native-base64", "bip371-fields", *["randomized-signatures"] * IS_BEFORE_1_0],
         panics=(bdk.InternalError,),
         parse=Psbt,
         serialize=lambda psbt: psbt.serialize(),

@@ -80,14 +80,16 @@ fn a_regression_is_listed_at_every_level_and_a_fix_passes_the_gate() {
 fn a_new_scenario_or_a_release_that_will_not_load_is_no_regression() {
     let tiny = Tiny::new();
     let base = run(&tiny, "1.1", "");
-    let against =
-        |head: String| tiny.0.run(&format!("compare {base} {head} --json --fail-on-regression")).exits(0).json();
-    let wider = against(run(&tiny, "1.1", "--scenario invalid-encodings"));
+    let against = |head: String, code| {
+        tiny.0.run(&format!("compare {base} {head} --json --fail-on-regression")).exits(code).json()
+    };
+    let wider = against(run(&tiny, "1.1", "--scenario invalid-encodings"), 0);
     assert_eq!((&wider["head"]["outcome"], &wider["classification"]), (&json!("failed"), &json!("changed")));
     assert_eq!(of_kind(&wider, "scenario-added")[0]["after"], "failed");
     assert_eq!(wider["summary"]["cellChanges"], of_kind(&wider, "cell-added").len());
 
-    let unloaded = against(run(&tiny, "1.3", ""));
+    // It checked nothing, so it has not shown that it is no worse.
+    let unloaded = against(run(&tiny, "1.3", ""), 3);
     assert!(of_kind(&unloaded, "cell-status-changed").iter().all(|change| change["direction"] == "unknown"));
     assert_eq!(unloaded["signals"]["unknown"], tiny.0.cells().len() + 2);
     assert_eq!([&unloaded["summary"]["assertionChanges"], &unloaded["summary"]["checkpointChanges"]], [0, 0]);

@@ -53,9 +53,13 @@ fn a_hung_library_does_not_stall_the_others_and_the_node_stays_private() {
     let farm = Farm::new();
     let mut run = stuck_run(&farm);
     let folder = farm.path("artifacts/runs").read_dir().unwrap().next().unwrap().unwrap().path();
-    let shards = farm_proto::Plan::decode(&fs::read(folder.join("plan")).unwrap()).unwrap().shards.len();
-    eventually("the last shard, in which it has no part, is committed", || {
-        folder.join(format!("packs/{:06}", shards - 1)).exists()
+    let order = farm_proto::Plan::decode(&fs::read(folder.join("plan")).unwrap()).unwrap().order;
+    let (cells, shards) = farm_plan::plan(&farm_engine::Catalog::new(vec![farm_interop::engine()]), &order).unwrap();
+    let has_it = |shard: &usize| cells[shards[*shard].clone()].iter().any(|cell| cell.id().contains("/hangs"));
+    let (stuck, others): (Vec<_>, Vec<_>) = (0..shards.len()).partition(has_it);
+    assert!(others.last() > stuck.first(), "some shard must have to pass one that hangs");
+    eventually("every shard in which it has no part is committed", || {
+        others.iter().all(|shard| folder.join(format!("packs/{shard:06}")).exists())
     });
 
     let command_line = |process: &PathBuf| fs::read_to_string(process.join("cmdline")).unwrap_or_default();

@@ -196,5 +196,7 @@ pub fn adapter_at_gate(farm: &Farm) -> Pid {
 /// How many objects the only run in `artifacts` has in one of its folders.
 pub fn stored(farm: &Farm, folder: &str) -> usize {
     let runs = farm.path("artifacts/runs").read_dir().into_iter().flatten().flatten();
-    runs.flat_map(|run| run.path().join(folder).read_dir().into_iter().flatten()).count()
+    let files = runs.flat_map(|run| run.path().join(folder).read_dir().into_iter().flatten().flatten());
+    // One that is still being written has a mark in its name.
+    files.filter(|file| !file.file_name().to_string_lossy().contains('#')).count()
 }
