@@ -6,7 +6,7 @@ PATH := $(PSBT_FARM_CACHE)/tools/go/bin:$(PATH):$(HOME)/.cargo/bin
 export PSBT_FARM_CACHE CARGO_TARGET_DIR PATH
 
 .NOTPARALLEL:
-.PHONY: quickstart test bench lint build install docs packages claim-target
+.PHONY: quickstart test test-cluster bench lint build install docs packages claim-target
 
 quickstart: build
 	bin/psbt-farm quickstart
@@ -16,6 +16,9 @@ test: build
 	@deploy/install-test-tools.sh
 	@echo "Building and running the tests (about 6 minutes on two cores)"
 	cargo test --release --locked --workspace
+
+test-cluster: build
+	deploy/test-cluster/test.sh
 
 bench: build
 	cargo bench --locked --workspace --bench scale

@@ -44,6 +44,9 @@ pub struct Order {
     /// The sweep whose changes this run repeats, to see whether they hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirms: Option<String>,
+    /// Whether the next `nightly` is to compare with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nightly: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use std::{
 };
 
 use farm_proto::{Bundle, Digest};
-use farm_runtime::Scratch;
+use farm_runtime::{Program, Scratch};
 use serde::{Deserialize, Serialize};
 use tar::EntryType;
 
@@ -99,26 +99,42 @@ pub(crate) fn points_inside(path: &Path, target: &Path) -> bool {
         && target.components().skip(ups).all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
+/// How a bundle is started is worked out on the machine that has it, and never taken from the sender.
+async fn started_here(Label { name, release, bundle }: &Label, root: &Path, bench: &Bench) -> io::Result<Program> {
+    let manifest: Manifest =
+        toml::from_slice(&fs::read(root.join(name).join("adapter.toml"))?).map_err(io::Error::other)?;
+    let launch = manifest.language.launch(bench).await?;
+    if !launch.runtime.is_empty() && launch.runtime != bundle.runtime {
+        return Err(io::Error::other(format!(
+            "it was built for {}, and this machine has {}",
+            bundle.runtime, launch.runtime
+        )));
+    }
+    Ok(program(name, release.clone(), bundle.digest, root, &manifest, launch))
+}
+
+/// Unpacks a bundle for another container, which finds it with [`placed_program`].
+pub fn place(digest: Digest, archive: &[u8], root: &Path) -> io::Result<()> {
+    let label = unpack(digest, archive, root)?;
+    fs::write(root.join(RECORD), farm_proto::to_json(&label))
+}
+
+pub async fn placed_program(root: &Path) -> io::Result<Program> {
+    started_here(&serde_json::from_slice(&fs::read(root.join(RECORD))?)?, root, &Bench::new(Scratch::new()?.path()))
+        .await
+}
+
 impl Cache {
-    /// Keeps a bundle that was built elsewhere. How it is started is worked out here, and never taken from the sender.
+    /// Keeps a bundle that was built elsewhere.
     pub async fn receive(&self, digest: Digest, archive: Vec<u8>) -> io::Result<Built> {
         let (workshop, _lock) = self.workshop(&digest.short()).await?;
         let root: PathBuf = workshop.join("bundle");
         crate::cache::remove_folder(&root)?;
         let received = async {
             let folder = root.clone();
-            let Label { name, release, bundle } =
-                tokio::task::spawn_blocking(move || unpack(digest, &archive, &folder)).await??;
-            let manifest: Manifest =
-                toml::from_slice(&fs::read(root.join(&name).join("adapter.toml"))?).map_err(io::Error::other)?;
-            let launch = manifest.language.launch(&Bench::new(&workshop)).await?;
-            if !launch.runtime.is_empty() && launch.runtime != bundle.runtime {
-                return Err(io::Error::other(format!(
-                    "it was built for {}, and this machine has {}",
-                    bundle.runtime, launch.runtime
-                )));
-            }
-            self.keep(bundle, program(&name, release, digest, &root, &manifest, launch))
+            let label = tokio::task::spawn_blocking(move || unpack(digest, &archive, &folder)).await??;
+            let program = started_here(&label, &root, &Bench::new(&workshop)).await?;
+            self.keep(label.bundle, program)
         };
         let received = received.await;
         crate::cache::remove_folder(&workshop).and(received)

@@ -15,7 +15,7 @@ mod tool;
 mod tree;
 mod vectors;
 
-pub use archive::check_archive;
+pub use archive::{check_archive, place, placed_program};
 pub use bundle::Built;
 pub use cache::{Cache, Progress, Task};
 pub use choice::{Choice, Wanted};

@@ -82,8 +82,10 @@ async fn worker(cells: usize, url: &str, folder: &Path) {
         build: Digest::default().to_string(),
         name: "bench".into(),
         offers: Order::default().needs().into(),
+        only: None,
     };
-    let agent = farm_agent::Agent { catalog: catalog(cells), supplier: Arc::new(runtime), hello, jobs };
+    let agent =
+        farm_agent::Agent { catalog: catalog(cells), supplier: Arc::new(runtime), hello, jobs, idle_limit: None };
     agent.serve(client(url), tokio::sync::watch::channel(false).1).await.unwrap();
 }
 

@@ -97,6 +97,13 @@ pub enum Command {
     Worker(commands::WorkerArgs),
     /// List a controller's runs in progress and its workers
     Status(LinkArgs),
+    /// Test each library's pinned and newest releases, and fail only on what is worse than the night before
+    Nightly(commands::NightlyArgs),
+    /// Make or remove a farm in a kind cluster on this machine
+    #[command(subcommand)]
+    Cluster(commands::ClusterCommand),
+    #[command(flatten)]
+    Pod(commands::PodCommand),
     /// Remove old runs from the store, and the bundles that only they used
     Gc(commands::GcArgs),
     /// Plant faults in PSBTs, and check that the judge catches each

@@ -69,9 +69,14 @@ impl Embedded {
         offers.extend(Order::setting(&farm.platform, cache.sandbox == Sandbox::Enforced));
         offers.sort();
         offers.dedup();
-        let hello = grpc::Hello { build: farm.build.to_string(), name: "embedded".into(), offers };
-        let agent =
-            Agent { catalog: self.catalog.clone(), supplier: Arc::new(Arc::new(runtime)), hello, jobs: cache.jobs };
+        let hello = grpc::Hello { build: farm.build.to_string(), name: "embedded".into(), offers, only: None };
+        let agent = Agent {
+            catalog: self.catalog.clone(),
+            supplier: Arc::new(Arc::new(runtime)),
+            hello,
+            jobs: cache.jobs,
+            idle_limit: None,
+        };
 
         let settings = Settings {
             build: farm.build,

@@ -2,7 +2,7 @@
 
 use farm_client::{Controller, News};
 use farm_proto::Order;
-use farm_store::StoredRun;
+use farm_store::{StoreError, StoredRun};
 
 use crate::{
     embedded::Embedded,
@@ -34,6 +34,21 @@ impl Farm {
         }
     }
 
+    /// The oldest first.
+    pub async fn run_ids(&self) -> Result<Vec<String>, Failure> {
+        match self {
+            Self::Embedded(embedded) => embedded.store.run_ids().await.map_err(storing::failure),
+            Self::Remote(controller) => Ok(controller.run_ids().await?),
+        }
+    }
+
+    pub async fn open(&self, id: &str) -> Result<StoredRun, StoreError> {
+        match self {
+            Self::Embedded(embedded) => StoredRun::in_store(&embedded.store, id).await,
+            Self::Remote(controller) => controller.open(id).await,
+        }
+    }
+
     /// Shows a run's progress until it ends, and opens it.
     pub async fn follow(&self, controller: &Controller, run: &str) -> Result<StoredRun, Failure> {
         let mut watcher =
@@ -43,12 +58,7 @@ impl Farm {
             watcher.run = None;
         }
         drop(watcher);
-        let id = manifest?.run;
-        match self {
-            Self::Embedded(embedded) => StoredRun::in_store(&embedded.store, &id).await,
-            Self::Remote(controller) => controller.open(&id).await,
-        }
-        .map_err(storing::failure)
+        self.open(&manifest?.run).await.map_err(storing::failure)
     }
 }
 

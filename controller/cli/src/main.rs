@@ -1,8 +1,10 @@
 //! The command line: arguments and wiring.
 
 mod args;
+mod cluster;
 mod commands;
 mod embedded;
+mod errands;
 mod exit;
 mod farm;
 mod loopback;
@@ -15,6 +17,7 @@ mod storing;
 mod streaming;
 mod terminal;
 mod tokens;
+mod uploading;
 
 use std::process::ExitCode;
 
@@ -66,7 +69,7 @@ async fn until_signalled(cli: Cli) -> Result<Exit, Failure> {
 
 /// Only what takes part in a run has any. `check` in particular must tell nobody anything.
 fn telemetry(cli: &Cli) -> Option<Telemetry> {
-    use Command::{Baseline, Controller, Matrix, Quickstart, Rerun, Resume, Run, Sweep, Worker};
+    use Command::{Baseline, Controller, Matrix, Nightly, Quickstart, Rerun, Resume, Run, Sweep, Worker};
     let log = match cli.log_format {
         LogFormat::Text => Log::Text,
         LogFormat::Json => Log::Json,
@@ -74,7 +77,9 @@ fn telemetry(cli: &Cli) -> Option<Telemetry> {
     let (service, log) = match cli.command {
         Controller(_) => ("psbt-farm-controller", log),
         Worker(_) => ("psbt-farm-worker", log),
-        Quickstart(_) | Run(_) | Matrix(_) | Baseline(_) | Rerun(_) | Resume(_) | Sweep(_) => ("psbt-farm", Log::Off),
+        Quickstart(_) | Run(_) | Matrix(_) | Baseline(_) | Rerun(_) | Resume(_) | Sweep(_) | Nightly(_) => {
+            ("psbt-farm", Log::Off)
+        }
         _ => return None,
     };
     farm_runtime::install_tls();
@@ -107,6 +112,9 @@ async fn dispatch(Cli { command, json, .. }: Cli) -> Result<Exit, Failure> {
         Command::Controller(args) => commands::controller(out, args, terminations()?).await,
         Command::Worker(args) => commands::worker(args, terminations()?).await,
         Command::Status(link) => commands::status(out, &link).await,
+        Command::Nightly(args) => commands::nightly(out, args).await,
+        Command::Cluster(command) => commands::cluster(out, command).await,
+        Command::Pod(command) => commands::pod(command).await,
         Command::Gc(args) => commands::gc(out, args).await,
         Command::SelfTest => commands::self_test(out),
         Command::Doctor(args) => commands::doctor(out, &args).await,

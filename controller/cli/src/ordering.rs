@@ -13,6 +13,7 @@ use crate::{
     exit::Failure,
     farm::Farm,
     machine::{self, Machine},
+    uploading::Remote,
 };
 
 /// The controller that `store` names, if it names one, and this machine as such a run needs it.
@@ -51,8 +52,10 @@ pub async fn prepare(choices: &[Choice], options: &RunOptions, available_only: b
     let choices: Vec<_> = choices.iter().filter(|choice| needed.contains(&*choice.name)).cloned().collect();
 
     let (provision, farm) = match remote {
-        Some((controller, _)) => {
-            (options.store.link.provide(&controller, &machine, &choices, &partners).await?, Farm::Remote(controller))
+        Some((controller, Description { fits, .. })) => {
+            let remote =
+                Remote { link: &options.store.link, controller: &controller, fits: &fits, args: &options.machine };
+            (remote.provide(&machine, &choices, &partners).await?, Farm::Remote(controller))
         }
         None => {
             let local = machine.local(&options.machine).await?;

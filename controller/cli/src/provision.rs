@@ -19,6 +19,13 @@ pub fn chosen(libraries: &[Library], releases: &[Release]) -> Vec<String> {
     releases.iter().filter_map(name).collect()
 }
 
+/// Adds libraries that were built somewhere else.
+pub fn add(provision: &mut Provision, libraries: Vec<Library>, chosen: Vec<String>) {
+    provision.chosen.extend(chosen);
+    provision.libraries.extend(libraries);
+    machine::sort(&mut provision.libraries);
+}
+
 impl Machine {
     /// `releases`, and the pinned release of each of `partners`.
     pub fn with_partners(&self, releases: &[Release], partners: &[String]) -> Vec<Release> {

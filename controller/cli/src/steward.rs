@@ -5,7 +5,10 @@ use std::{ops::Range, sync::Arc, time::Duration};
 use farm_bundler::{Choice, Progress, Task, Wanted};
 use farm_engine::Catalog;
 use farm_fixtures::vectors::PINS;
-use farm_proto::{Cell, Digest, Order, Provision, grpc::ProvideRequest};
+use farm_proto::{
+    BITCOIN_CORE, Cell, Digest, Order, Provision,
+    grpc::{Delivery, ProvideRequest},
+};
 use farm_runtime::Inventory;
 use farm_scheduler::status_of;
 use farm_store::Store;
@@ -14,7 +17,9 @@ use tonic::Status;
 
 use crate::{
     args::MachineArgs,
+    errands::Errands,
     machine::{self, Machine},
+    provision,
 };
 
 /// In one request, and in one order.
@@ -25,6 +30,8 @@ pub struct Steward {
     pub args: MachineArgs,
     pub machine: Machine,
     pub store: Store,
+    /// In a cluster, where the controller has no toolchains.
+    pub errands: Option<Arc<Errands>>,
 }
 
 /// Sends a build's progress to the client that asked for it.
@@ -117,14 +124,49 @@ impl farm_scheduler::Steward for Steward {
         if choices.len().max(wanted().count()) + request.partners.len() > MOST_LIBRARIES {
             return Err(Status::invalid_argument("a request has at most 2,000 libraries"));
         }
-        let machine = self.machine.reporting_to(Box::new(Remarks(remarks)));
+        let machine = self.machine.reporting_to(Box::new(Remarks(remarks.clone())));
+        let (mut choices, mut partners, mut errand) = (choices, request.partners, ProvideRequest::default());
+        if self.errands.is_some() {
+            errand.chosen =
+                request.chosen.into_iter().filter(|text| farm_proto::library_name(text) != BITCOIN_CORE).collect();
+            errand.partners = partners.extract_if(.., |name| name != BITCOIN_CORE).collect();
+            choices.retain(|choice| choice.name == BITCOIN_CORE);
+        }
         let local = machine.local(&self.args).await?;
         let releases = machine.releases(&choices, local.node.as_ref()).await?;
-        let (provision, inventory) = machine.provide(local, &choices, &releases, &request.partners).await;
-        self.publish_all(&inventory).await.map(|()| provision)
+        let (mut provision, inventory) = machine.provide(local, &choices, &releases, &partners).await;
+        self.publish_all(&inventory).await?;
+        // With those that a client has sent.
+        for pin in PINS {
+            if !provision.vectors.contains_key(pin.path)
+                && self.store.has_bundle(pin.digest()).await.map_err(status_of)?
+            {
+                provision.vectors.insert(pin.path.to_owned(), pin.digest());
+            }
+        }
+        if let Some(errands) = self.errands.as_ref().filter(|_| errand != ProvideRequest::default()) {
+            let Provision { libraries, chosen, .. } = errands.send(errand, remarks).await?;
+            provision::add(&mut provision, libraries, chosen);
+        }
+        Ok(provision)
+    }
+
+    fn fits(&self) -> Vec<String> {
+        self.errands.iter().flat_map(|errands| errands.fits.clone()).collect()
+    }
+
+    fn errand(&self, name: &str) -> Option<ProvideRequest> {
+        self.errands.as_ref()?.request(name)
+    }
+
+    fn deliver(&self, delivery: Delivery) {
+        self.errands.iter().for_each(|errands| errands.deliver(delivery.clone()));
     }
 
     async fn check_upload(&self, digest: Digest, archive: Vec<u8>) -> Result<(), Status> {
+        if PINS.iter().any(|pin| pin.digest() == digest) && Digest::of(&archive) == digest {
+            return Ok(());
+        }
         let checked = tokio::task::block_in_place(|| farm_bundler::check_archive(digest, &archive));
         checked.map_err(|error| Status::invalid_argument(format!("the bundle is refused: {error}")))
     }

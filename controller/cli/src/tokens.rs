@@ -1,6 +1,7 @@
 //! A controller's tokens: a folder with a file for each role.
 
 use std::{
+    collections::HashSet,
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
@@ -13,6 +14,7 @@ use crate::exit::Failure;
 pub const WORKER: &str = "worker";
 pub const SUBMITTER: &str = "submitter";
 pub const UPLOADER: &str = "uploader";
+pub const BUILDER: &str = "builder";
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 16..=1024;
 
@@ -37,7 +39,7 @@ pub fn checked(token: &str, source: &str) -> Result<String, Failure> {
 }
 
 /// Reads the folder, first making the tokens that it lacks. Those that it has stay, so workers outlive a restart.
-pub fn access(folder: &Path, allow_uploads: bool) -> Result<Access, Failure> {
+pub fn access(folder: &Path, allow_uploads: bool, has_builders: bool) -> Result<Access, Failure> {
     let token = |role: &str| {
         let file = folder.join(role);
         if !file.exists() {
@@ -48,13 +50,14 @@ pub fn access(folder: &Path, allow_uploads: bool) -> Result<Access, Failure> {
     };
     let (worker, submitter, uploader) =
         (token(WORKER)?, token(SUBMITTER)?, allow_uploads.then(|| token(UPLOADER)).transpose()?);
-    if worker == submitter || uploader.as_ref().is_some_and(|uploader| [&worker, &submitter].contains(&uploader)) {
+    let (builder, mut seen) = (has_builders.then(|| token(BUILDER)).transpose()?, HashSet::new());
+    if ![&worker, &submitter].into_iter().chain(&uploader).chain(&builder).all(|token| seen.insert(token)) {
         return Err(Failure::input(format!(
             "two of the tokens in {} are the same; each role needs its own",
             folder.display()
         )));
     }
-    Ok(Access::by_token(&worker, &submitter, uploader.as_deref()))
+    Ok(Access::by_token(&worker, &submitter, uploader.as_deref(), builder.as_deref()))
 }
 
 /// Owner-only, and whole or not at all.

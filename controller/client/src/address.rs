@@ -53,12 +53,16 @@ impl Address {
         self.0.port_u16().filter(|_| self.is_loopback())
     }
 
-    /// With an `authority`, no other is trusted.
-    pub fn endpoint(&self, authority: Option<Vec<u8>>) -> Result<Endpoint, tonic::transport::Error> {
+    /// With an `authority`, no other is trusted. With a `name`, the certificate must have that and not the host's.
+    pub fn endpoint(
+        &self,
+        authority: Option<Vec<u8>>,
+        name: Option<&str>,
+    ) -> Result<Endpoint, tonic::transport::Error> {
         let mut endpoint = Endpoint::from(self.0.clone()).connect_timeout(SILENCE).http2_adaptive_window(true);
         endpoint = endpoint.http2_keep_alive_interval(SILENCE).keep_alive_timeout(SILENCE);
         if self.0.scheme_str() == Some("https") {
-            let tls = ClientTlsConfig::new().domain_name(self.host()).timeout(SILENCE);
+            let tls = ClientTlsConfig::new().domain_name(name.unwrap_or(self.host())).timeout(SILENCE);
             endpoint = endpoint.tls_config(match authority {
                 Some(pem) => tls.ca_certificate(Certificate::from_pem(pem)),
                 None => tls.with_native_roots(),

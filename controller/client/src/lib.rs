@@ -56,7 +56,22 @@ impl Controller {
         self.patiently(provide).await
     }
 
-    pub async fn upload(&self, digest: Digest, archive: &[u8]) -> Result<(), Status> {
+    pub async fn has(&self, digest: Digest) -> Result<bool, Status> {
+        let has =
+            |mut grpc: grpc::Client| async move { grpc.has(grpc::FetchRequest { digest: digest.to_string() }).await };
+        Ok(self.patiently(has).await?.into_inner().present)
+    }
+
+    /// Sends what `archive` gives, unless the controller has that digest.
+    pub async fn upload(
+        &self,
+        digest: Digest,
+        archive: impl FnOnce() -> std::io::Result<Vec<u8>>,
+    ) -> Result<(), Status> {
+        if self.has(digest).await? {
+            return Ok(());
+        }
+        let archive = &archive().map_err(|error| Status::aborted(format!("cannot read {digest}: {error}")))?;
         let part = |data: &[u8]| UploadPart { digest: digest.to_string(), data: data.to_vec() };
         let parts = || futures::stream::iter(archive.chunks(grpc::CHUNK_BYTES).map(part).collect::<Vec<_>>());
         self.patiently(|mut grpc| async move { grpc.upload(parts()).await.map(drop) }).await
@@ -99,6 +114,22 @@ impl Controller {
             }
             tokio::time::sleep(LONGEST_PAUSE / 10).await;
         }
+    }
+
+    /// The oldest first.
+    pub async fn run_ids(&self) -> Result<Vec<String>, Status> {
+        Ok(self.patiently(|mut grpc| async move { grpc.list(Empty {}).await }).await?.into_inner().runs)
+    }
+
+    pub async fn take_errand(&self, name: &str) -> Result<ProvideRequest, Status> {
+        Ok(self
+            .patiently(|mut grpc| async move { grpc.take_errand(grpc::Errand { name: name.to_owned() }).await })
+            .await?
+            .into_inner())
+    }
+
+    pub async fn deliver(&self, delivery: &grpc::Delivery) -> Result<(), Status> {
+        self.patiently(|mut grpc| async move { grpc.deliver(delivery.clone()).await }).await.map(drop)
     }
 
     /// Gives the run's id.

@@ -9,6 +9,8 @@ pub(crate) enum Role {
     Submitter,
     /// A submitter who may also send bundles, and so have workers run code of theirs.
     Uploader,
+    /// A Job that builds for the controller.
+    Builder,
 }
 
 /// As an interceptor it refuses an unknown token before any message is read.
@@ -25,9 +27,11 @@ impl Access {
         Self(None)
     }
 
-    pub fn by_token(worker: &str, submitter: &str, uploader: Option<&str>) -> Self {
+    pub fn by_token(worker: &str, submitter: &str, uploader: Option<&str>, builder: Option<&str>) -> Self {
         let tokens = [(worker, Role::Worker), (submitter, Role::Submitter)].into_iter();
-        let tokens = tokens.chain(uploader.map(|token| (token, Role::Uploader)));
+        let tokens = tokens
+            .chain(uploader.map(|token| (token, Role::Uploader)))
+            .chain(builder.map(|token| (token, Role::Builder)));
         // Comparing digests takes no time that would tell how much of a token was right.
         Self(Some(tokens.map(|(token, role)| (Digest::of(format!("Bearer {token}")), role)).collect()))
     }
@@ -50,9 +54,12 @@ impl Interceptor for Access {
 /// The request's message, if its caller has the role.
 pub(crate) fn allow<T>(needed: Role, request: Request<T>) -> Result<T, Status> {
     match (request.extensions().get(), needed) {
-        (Some(Caller(None)), _) | (Some(Caller(Some(Role::Uploader))), Role::Submitter) => Ok(request.into_inner()),
+        (Some(Caller(None)), _)
+        | (Some(Caller(Some(Role::Uploader))), Role::Submitter)
+        | (Some(Caller(Some(Role::Builder))), Role::Uploader) => Ok(request.into_inner()),
         (Some(Caller(Some(role))), _) if *role == needed => Ok(request.into_inner()),
         (_, Role::Worker) => Err(Status::permission_denied("that takes the worker's token")),
+        (_, Role::Builder) => Err(Status::permission_denied("that takes the builder's token")),
         (_, Role::Submitter) => Err(Status::permission_denied("that takes the submitter's token")),
         (_, Role::Uploader) => Err(Status::permission_denied(
             "sending a local build takes the uploader's token, which a controller has only with --allow-uploads",

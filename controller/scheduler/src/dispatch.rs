@@ -22,7 +22,8 @@ use tonic::Status;
 use tracing::Span;
 
 use crate::{
-    queue::{Deadlines, Grant, LeaseId, Loss, Queue, Shard, Time, WorkerId},
+    Demand,
+    queue::{Abilities, Deadlines, Grant, LeaseId, Loss, Queue, Shard, Time, WorkerId},
     work::Work,
 };
 
@@ -41,6 +42,9 @@ pub(crate) enum Event {
     WorkerSaid(WorkerId, Message),
     WorkerLeft(WorkerId),
     Describe(oneshot::Sender<Vec<WorkerDescription>>),
+    Demand(oneshot::Sender<Demand>),
+    /// Why no workers come, and whether none will.
+    LackExplained(String, bool),
 }
 
 /// What the task that commits a run is told.
@@ -49,6 +53,8 @@ pub(crate) enum Report {
     Lost(Loss),
     /// What its shards wait for, or nothing if they no longer do.
     Lack(String),
+    /// No worker will come for it.
+    Hopeless(String),
 }
 
 pub(crate) type Outbox = UnboundedSender<Result<ControllerMessage, Status>>;
@@ -96,11 +102,20 @@ pub(crate) struct Dispatcher {
     workers: HashMap<WorkerId, Worker>,
     /// Counted in ticks, so that a pause of the controller itself costs no worker its leases.
     now: Time,
+    /// From whoever starts workers on demand.
+    lack_cause: Option<String>,
 }
 
 impl Dispatcher {
     pub fn new(deadlines: Deadlines) -> Self {
-        Self { queue: Queue::new(deadlines), deadlines, runs: HashMap::new(), workers: HashMap::new(), now: Time::ZERO }
+        Self {
+            queue: Queue::new(deadlines),
+            deadlines,
+            runs: HashMap::new(),
+            workers: HashMap::new(),
+            now: Time::ZERO,
+            lack_cause: None,
+        }
     }
 
     pub async fn serve(mut self, mut events: UnboundedReceiver<Event>) {
@@ -130,7 +145,10 @@ impl Dispatcher {
             self.remove_worker(id, why);
         }
         for (id, run) in &mut self.runs {
-            let lack = self.queue.lack(id);
+            let lack = self
+                .queue
+                .lack(id)
+                .map(|lack| self.lack_cause.clone().filter(|_| !self.queue.was_declined(id)).unwrap_or(lack));
             run.served_at = run.served_at.filter(|_| lack.is_some()).or(Some(self.now));
             let lack = lack
                 .filter(|_| run.served_at.is_some_and(|served_at| self.now >= served_at + LACK_TIME))
@@ -161,9 +179,15 @@ impl Dispatcher {
                     }
                 }
             }
-            Event::WorkerJoined(id, Hello { name, offers, .. }, outbox) => {
+            Event::WorkerJoined(id, Hello { name, offers, only, .. }, outbox) => {
                 tracing::info!(worker = name, ?offers, "a worker joined");
-                self.queue.join(id, name.clone(), Arc::new(offers.into_iter().collect()), self.now);
+                let only = only.map(|only| only.digests.iter().filter_map(|digest| digest.parse().ok()).collect());
+                self.queue.join(
+                    id,
+                    name.clone(),
+                    Abilities { offers: Arc::new(offers.into_iter().collect()), only },
+                    self.now,
+                );
                 let worker = Worker { name, outbox, knows: HashSet::new(), spans: HashMap::new() };
                 let [heartbeat_deadline_ms, progress_deadline_ms] =
                     [self.deadlines.heartbeat, self.deadlines.progress].map(|deadline| deadline.as_millis() as u64);
@@ -175,6 +199,23 @@ impl Dispatcher {
             }
             Event::WorkerSaid(id, message) => self.hear(id, message),
             Event::WorkerLeft(id) => self.remove_worker(id, "its stream ended"),
+            Event::Demand(reply) => {
+                let libraries = self.runs.values().flat_map(|run| run.work.libraries.values());
+                let libraries =
+                    libraries.filter_map(|library| Some((library.adapter()?.digest, library.clone()))).collect();
+                let is_lacking = self.runs.keys().any(|run| self.queue.lack(run).is_some());
+                drop(reply.send(Demand {
+                    is_lacking,
+                    runs: self.queue.waiting_bundles(),
+                    libraries,
+                    ..Demand::default()
+                }));
+            }
+            Event::LackExplained(cause, hopeless) => {
+                let lacking = self.runs.iter().filter(|(id, _)| hopeless && self.queue.lack(id).is_some());
+                lacking.for_each(|(_, run)| run.report(Report::Hopeless(cause.clone())));
+                self.lack_cause = Some(cause);
+            }
             Event::Describe(reply) => drop(reply.send(self.queue.describe_workers())),
         }
     }

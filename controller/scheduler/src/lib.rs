@@ -2,6 +2,7 @@
 
 mod access;
 mod dispatch;
+mod fleet;
 pub mod queue;
 mod run;
 mod runs;
@@ -11,8 +12,12 @@ mod work;
 use std::{ops::Range, time::Duration};
 
 pub use access::Access;
-use farm_proto::{Cell, Digest, Order, Provision, grpc::ProvideRequest};
+use farm_proto::{
+    Cell, Digest, Order, Provision,
+    grpc::{Delivery, ProvideRequest},
+};
 use farm_store::StoreError;
+pub use fleet::{Demand, Fleet};
 pub use runs::mark_cancelled;
 pub use service::Controller;
 use tokio::sync::mpsc::UnboundedSender;
@@ -35,6 +40,18 @@ pub trait Steward: Send + Sync + 'static {
     async fn provide(&self, _request: ProvideRequest, _remarks: UnboundedSender<String>) -> Result<Provision, Status> {
         Err(Status::unimplemented("this controller builds nothing"))
     }
+
+    /// What a bundle must have been built with to run on workers that are started on demand, if they are.
+    fn fits(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What the builder that was given this name is to build.
+    fn errand(&self, _name: &str) -> Option<ProvideRequest> {
+        None
+    }
+
+    fn deliver(&self, _delivery: Delivery) {}
 
     /// Refuses an archive that is not the bundle of this digest.
     async fn check_upload(&self, _digest: Digest, _archive: Vec<u8>) -> Result<(), Status> {

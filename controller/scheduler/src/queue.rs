@@ -21,6 +21,9 @@ const MOST_LEASES: usize = 512;
 /// A worker has this many bundles warm, at a guess.
 const MOST_WARM: usize = 48;
 
+/// Of a run's waiting shards, how many whoever starts workers is told of.
+const MOST_FORETOLD: usize = 1000;
+
 /// How long a worker that declined a run is offered no more of it.
 pub const DECLINE_TIME: Duration = Duration::from_secs(10);
 
@@ -32,6 +35,24 @@ pub type Time = Duration;
 
 /// What a shard needs of a worker, or what a worker offers.
 pub type Traits = Arc<BTreeSet<String>>;
+
+/// What a worker can run.
+#[derive(Default)]
+pub struct Abilities {
+    pub offers: Traits,
+    /// Its bundles, if it cannot fetch others.
+    pub only: Option<HashSet<Digest>>,
+}
+
+impl Abilities {
+    fn has(&self, bundles: &[Digest]) -> bool {
+        self.only.as_ref().is_none_or(|only| bundles.iter().all(|bundle| only.contains(bundle)))
+    }
+
+    fn cover(&self, shard: &Shard) -> bool {
+        shard.needs.is_subset(&self.offers) && self.has(&shard.bundles)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Deadlines {
@@ -73,7 +94,7 @@ struct Lease {
 
 struct Worker {
     name: String,
-    offers: Traits,
+    abilities: Abilities,
     ready: usize,
     draining: bool,
     heard_at: Time,
@@ -122,10 +143,10 @@ impl Queue {
         }
     }
 
-    pub fn join(&mut self, id: WorkerId, name: String, offers: Traits, now: Time) {
+    pub fn join(&mut self, id: WorkerId, name: String, abilities: Abilities, now: Time) {
         let (leases, warm, declined) = Default::default();
         self.workers
-            .insert(id, Worker { name, offers, ready: 0, draining: false, heard_at: now, leases, warm, declined });
+            .insert(id, Worker { name, abilities, ready: 0, draining: false, heard_at: now, leases, warm, declined });
     }
 
     /// Takes back its leases. Gives each one's run, and the loss to store.
@@ -227,7 +248,7 @@ impl Queue {
         while let Some((held, id)) = free.pop_first() {
             let worker = &self.workers[&id];
             let suspect = self.runs.iter().filter(|(run, _)| worker.takes(run)).find_map(|(run, queue)| {
-                let mut suspects = queue.suspects(&worker.offers).map(|shard| (run.clone(), shard));
+                let mut suspects = queue.suspects(&worker.abilities).map(|shard| (run.clone(), shard));
                 suspects.find(|suspect| !awaited.contains(suspect))
             });
             match suspect {
@@ -248,7 +269,7 @@ impl Queue {
         let mut runs: Vec<_> = self.runs.iter().filter(|(run, _)| worker.takes(run)).collect();
         runs.sort_by_key(|(_, queue)| (queue.leased, queue.last_lease));
         let choice = |(run, queue): (&String, &RunQueue)| {
-            Some((run.clone(), queue.choose(&worker.offers, &worker.warm, self.workers.len())?))
+            Some((run.clone(), queue.choose(&worker.abilities, &worker.warm, self.workers.len())?))
         };
         runs.into_iter().find_map(choice)
     }
@@ -273,9 +294,9 @@ impl Queue {
     /// What the run has shards waiting for that no connected worker has.
     pub fn lack(&self, run: &str) -> Option<String> {
         let serves =
-            |needs: &Traits| self.workers.values().any(|worker| worker.takes(run) && needs.is_subset(&worker.offers));
-        let needs = self.runs.get(run)?.needs().find(|needs| !serves(needs))?;
-        let able = self.workers.values().filter(|worker| needs.is_subset(&worker.offers));
+            |shard: &Shard| self.workers.values().any(|worker| worker.takes(run) && worker.abilities.cover(shard));
+        let shard @ Shard { needs, .. } = self.runs.get(run)?.heads().find(|shard| !serves(shard))?;
+        let able = self.workers.values().filter(|worker| worker.abilities.cover(shard));
         if let Some((name, why)) = able.filter_map(|worker| Some((&worker.name, &worker.declined.get(run)?.1))).next() {
             return Some(format!("a worker that can run it; {name} cannot: {why}"));
         }
@@ -286,6 +307,19 @@ impl Queue {
         })
     }
 
+    pub fn was_declined(&self, run: &str) -> bool {
+        self.workers.values().any(|worker| worker.declined.contains_key(run))
+    }
+
+    /// For each run that has shards waiting, the smallest first: the bundles of each of its first shards.
+    pub fn waiting_bundles(&self) -> Vec<Vec<BTreeSet<Digest>>> {
+        let mut runs: Vec<_> = self.runs.values().filter(|run| run.has_work()).collect();
+        runs.sort_by_key(|run| run.depth());
+        runs.iter()
+            .map(|run| run.first(MOST_FORETOLD).map(|shard| shard.bundles.iter().copied().collect()).collect())
+            .collect()
+    }
+
     /// How many shards wait for a lease.
     pub fn depth(&self) -> usize {
         self.runs.values().map(RunQueue::depth).sum()
@@ -294,7 +328,7 @@ impl Queue {
     pub fn describe_workers(&self) -> Vec<WorkerDescription> {
         let describe = |worker: &Worker| WorkerDescription {
             name: worker.name.clone(),
-            offers: worker.offers.iter().cloned().collect(),
+            offers: worker.abilities.offers.iter().cloned().collect(),
             leases: worker.leases.len() as u64,
             draining: worker.draining,
         };

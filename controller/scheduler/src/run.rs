@@ -126,6 +126,7 @@ impl Conductor {
                         ready.push_front((shard, Source::Worker(result.pack)));
                     }
                     Report::Lost(loss) => drop(chores.spawn(self.clone().note(writer.clone(), loss))),
+                    Report::Hopeless(cause) => return Err(Status::aborted(format!("the run has given up waiting for {cause}"))),
                     Report::Lack(lack) => self.state.send_modify(|state| state.lack = lack),
                 },
                 Some(commit) = commits.join_next() => {

@@ -26,7 +26,7 @@ use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
 use tonic::{Request, Response, Status, Streaming, service::interceptor::InterceptedService};
 
 use crate::{
-    Access, Settings, Steward,
+    Access, Fleet, Settings, Steward,
     access::{Role, allow},
     dispatch::{Dispatcher, Event},
     run::State,
@@ -64,6 +64,10 @@ impl Controller {
     pub async fn resume_all(&self) -> Result<(), StoreError> {
         self.shared.store.unfinished_runs().await?.iter().for_each(|id| drop(self.shared.launch(id, None, "")));
         Ok(())
+    }
+
+    pub fn fleet(&self) -> Fleet {
+        Fleet(self.shared.clone())
     }
 
     pub fn into_service(self) -> InterceptedService<FarmServer<Self>, Access> {
@@ -151,6 +155,26 @@ impl Farm for Controller {
         Ok(Response::new(Empty {}))
     }
 
+    async fn has(&self, request: Request<FetchRequest>) -> Answer<grpc::Presence> {
+        let digest = digest(&allow(Role::Uploader, request)?.digest)?;
+        Ok(Response::new(grpc::Presence { present: self.shared.store.has_bundle(digest).await.map_err(status_of)? }))
+    }
+
+    async fn take_errand(&self, request: Request<grpc::Errand>) -> Answer<ProvideRequest> {
+        let errand = self.shared.steward.errand(&allow(Role::Builder, request)?.name);
+        errand.map(Response::new).ok_or_else(|| Status::failed_precondition("nobody waits for that errand any more"))
+    }
+
+    async fn deliver(&self, request: Request<grpc::Delivery>) -> Answer<Empty> {
+        self.shared.steward.deliver(allow(Role::Builder, request)?);
+        Ok(Response::new(Empty {}))
+    }
+
+    async fn list(&self, request: Request<Empty>) -> Answer<grpc::RunNames> {
+        allow(Role::Submitter, request)?;
+        Ok(Response::new(grpc::RunNames { runs: self.shared.store.run_ids().await.map_err(status_of)? }))
+    }
+
     async fn name_run(&self, request: Request<Empty>) -> Answer<RunName> {
         allow(Role::Submitter, request)?;
         Ok(Response::new(RunName { run: farm_store::new_run_id() }))
@@ -223,6 +247,7 @@ impl Farm for Controller {
             runs: self.shared.describe_runs(),
             workers,
             libraries: self.shared.steward.libraries(),
+            fits: self.shared.steward.fits(),
         }))
     }
 

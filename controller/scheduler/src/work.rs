@@ -15,7 +15,7 @@ pub(crate) struct Work {
     pub cells: Vec<Cell>,
     pub shards: Vec<Range<usize>>,
     needs: [String; 2],
-    libraries: HashMap<String, Library>,
+    pub libraries: HashMap<String, Library>,
     cache: ResultCache,
     /// Shards whose cached results turned out to be gone.
     afresh: Mutex<HashSet<usize>>,

@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use farm_proto::Digest;
-use farm_scheduler::queue::{DECLINE_TIME, Deadlines, Grant, Queue, Shard, Time, Traits};
+use farm_scheduler::queue::{Abilities, DECLINE_TIME, Deadlines, Grant, Queue, Shard, Time, Traits};
 
 const START: Time = Time::ZERO;
 
@@ -16,7 +16,7 @@ fn shards(count: usize) -> Vec<Shard> {
 fn queue(count: usize, workers: u64) -> Queue {
     let mut queue = Queue::default();
     queue.add_run("nightly", shards(count), &[]);
-    (0..workers).for_each(|id| queue.join(id, format!("worker-{id}"), traits(&[]), START));
+    (0..workers).for_each(|id| queue.join(id, format!("worker-{id}"), Abilities::default(), START));
     queue
 }
 
@@ -82,7 +82,7 @@ fn a_shard_waits_for_a_worker_that_can_run_it_and_says_so() {
     assert_eq!(lease(&mut queue, 0), None);
     assert_eq!(queue.lack("java").unwrap(), "a worker with java 17; none of the 1 connected has all that");
 
-    queue.join(1, "able".into(), traits(&["java 17", "node v20"]), START);
+    queue.join(1, "able".into(), Abilities { offers: traits(&["java 17", "node v20"]), only: None }, START);
     let grant = lease(&mut queue, 1).unwrap();
     queue.decline(1, grant.lease, "its disk is full".into(), START);
     assert_eq!(lease(&mut queue, 1), None);
@@ -110,4 +110,13 @@ fn a_shard_that_ends_its_workers_before_any_cell_starts_is_given_up_in_the_end()
         grant.skip_all
     };
     assert_eq!((0..10).position(is_given_up), Some(6));
+}
+
+#[test]
+fn a_worker_that_cannot_fetch_gets_only_shards_of_its_own_bundles() {
+    let mut queue = queue(4, 0);
+    queue.join(0, "pod".into(), Abilities { offers: traits(&[]), only: Some([Digest::of([1])].into()) }, START);
+    assert!(std::iter::from_fn(|| lease(&mut queue, 0)).map(|grant| grant.shard).eq([1, 3]));
+    assert!(queue.lack("nightly").is_some());
+    assert_eq!(queue.waiting_bundles(), [[[Digest::of([0])].into(), [Digest::of([0])].into()]]);
 }

@@ -132,7 +132,7 @@ impl World {
         }
         while self.workers.len() < wanted_workers {
             self.last_worker += 1;
-            self.queue.join(self.last_worker, String::new(), Arc::default(), self.now);
+            self.queue.join(self.last_worker, String::new(), Default::default(), self.now);
             self.workers.insert(self.last_worker, Worker::default());
         }
         for (id, mut worker) in std::mem::take(&mut self.workers) {

@@ -13,7 +13,7 @@ use farm_proto::{
     Digest, Library, NodeIdentity, Order,
     grpc::{self, Client, FetchRequest},
 };
-use farm_runtime::{Inventory, Runtime};
+use farm_runtime::{Adapter, Inventory, Runtime};
 
 use crate::Supplier;
 
@@ -24,6 +24,8 @@ pub struct Fetched {
     catalog: Arc<Catalog>,
     cache: Cache,
     own_node: Option<FoundNode>,
+    /// In a pod: the folder in which each bundle has a folder, with the socket `adapter`.
+    pub sockets: Option<PathBuf>,
     /// Held while fetching, so that shards that need the same thing get it once.
     controller: tokio::sync::Mutex<Client>,
     runtimes: Mutex<HashMap<Setting, Arc<Runtime>>>,
@@ -31,7 +33,7 @@ pub struct Fetched {
 
 impl Fetched {
     pub fn new(catalog: Arc<Catalog>, cache: Cache, own_node: Option<FoundNode>, controller: Client) -> Self {
-        Self { catalog, cache, own_node, controller: controller.into(), runtimes: Mutex::default() }
+        Self { catalog, cache, own_node, sockets: None, controller: controller.into(), runtimes: Mutex::default() }
     }
 
     fn runtimes(&self) -> std::sync::MutexGuard<'_, HashMap<Setting, Arc<Runtime>>> {
@@ -68,7 +70,8 @@ impl Fetched {
     }
 }
 
-async fn fetch(controller: &mut Client, what: &str, digest: Digest) -> Result<Vec<u8>, String> {
+/// `what` is for people.
+pub async fn fetch(controller: &mut Client, what: &str, digest: Digest) -> Result<Vec<u8>, String> {
     tracing::info!(what, %digest, "fetching");
     let fetched = async {
         grpc::gather(controller.fetch(FetchRequest { digest: digest.to_string() }).await?.into_inner(), |chunk| {
@@ -95,6 +98,14 @@ impl Supplier for Fetched {
         };
         self.runtimes().insert(setting, runtime.clone());
         for (key, digest) in bundles().filter(|(_, digest)| !runtime.has(*digest)).collect::<Vec<_>>() {
+            if let Some(sockets) = &self.sockets {
+                runtime.add(Adapter::Supervised {
+                    library: key,
+                    digest,
+                    socket: sockets.join(digest.hex()).join("adapter"),
+                });
+                continue;
+            }
             let built = match self.cache.bundle(digest) {
                 Some(built) => built,
                 None => {
@@ -102,7 +113,7 @@ impl Supplier for Fetched {
                     received.map_err(|error| format!("the bundle of {key} is of no use to it: {error}"))?
                 }
             };
-            runtime.add(built.program);
+            runtime.add(built.program.into());
         }
         Ok(runtime)
     }

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, atomic::Ordering},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use farm_proto::grpc::{
@@ -76,8 +76,14 @@ pub(crate) async fn work(
     let deadline = Duration::from_millis(welcome.heartbeat_deadline_ms.min(welcome.progress_deadline_ms).max(100));
     let (mut heartbeat, mut look) = (interval(deadline / HEARTBEATS_PER_DEADLINE), interval(pace::INTERVAL));
     [&mut heartbeat, &mut look].into_iter().for_each(|clock| clock.set_missed_tick_behavior(MissedTickBehavior::Delay));
-    let mut draining = false;
+    let (mut draining, mut busy_at) = (false, Instant::now());
     loop {
+        busy_at = if leases.held.is_empty() { busy_at } else { Instant::now() };
+        if !draining && (*drain.borrow() || agent.idle_limit.is_some_and(|limit| busy_at.elapsed() > limit)) {
+            tracing::info!(shards = leases.held.len(), "draining: finishing the shards at hand");
+            draining = true;
+            leases.outbox.send(Message::Draining(Empty {}));
+        }
         for _ in 0..leases.pace.ask(leases.held.len()) {
             leases.outbox.send(Message::Ready(Empty {}));
         }
@@ -93,11 +99,6 @@ pub(crate) async fn work(
                 Err(error) if error.is_cancelled() => {}
                 finished => leases.answer(finished?)?,
             },
-            Ok(_) = drain.wait_for(|drain| *drain), if !draining => {
-                tracing::info!(shards = leases.held.len(), "draining: finishing the shards at hand");
-                draining = true;
-                leases.outbox.send(Message::Draining(Empty {}));
-            }
             _ = heartbeat.tick() => {
                 let done = leases.held.iter().map(|(&lease, held)| (lease, held.progress.done.load(Ordering::Relaxed)));
                 leases.outbox.send(Message::Heartbeat(Heartbeat { done: done.collect() }));

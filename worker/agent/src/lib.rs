@@ -5,7 +5,10 @@ mod leases;
 mod pace;
 mod shard;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use farm_engine::Catalog;
 use farm_proto::{
@@ -13,11 +16,14 @@ use farm_proto::{
     grpc::{self, Client, Hello},
 };
 use farm_runtime::Runtime;
-pub use fetched::Fetched;
+pub use fetched::{Fetched, fetch};
 use tokio::{sync::watch, task::JoinError};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// A worker that was started on demand waits no longer for a controller that has gone.
+const ORPHAN_TIME: Duration = Duration::from_secs(3 * 60);
 
 #[derive(Debug, thiserror::Error)]
 pub enum AgentError {
@@ -57,6 +63,8 @@ pub struct Agent {
     pub hello: Hello,
     /// How many cores to keep busy.
     pub jobs: usize,
+    /// It drains when it has had no shard for this long.
+    pub idle_limit: Option<Duration>,
 }
 
 impl Agent {
@@ -66,11 +74,15 @@ impl Agent {
     ///
     /// Fails if the controller refuses it. Nothing that a library does is an error here.
     pub async fn serve(&self, controller: Client, mut drain: watch::Receiver<bool>) -> Result<(), AgentError> {
-        let mut pause = SHORTEST_PAUSE;
+        let (mut pause, mut heard_at) = (SHORTEST_PAUSE, Instant::now());
         loop {
             let mut welcomed = false;
             match leases::work(self, controller.clone(), drain.clone(), &mut welcomed).await {
                 Err(AgentError::Stream(status)) if grpc::may_pass(&status) => {
+                    heard_at = if welcomed { Instant::now() } else { heard_at };
+                    if self.idle_limit.is_some() && heard_at.elapsed() > ORPHAN_TIME {
+                        return Err(status.into());
+                    }
                     pause = if welcomed { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
                     if pause <= 2 * SHORTEST_PAUSE {
                         tracing::warn!(

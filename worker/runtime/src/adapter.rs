@@ -22,7 +22,7 @@ use tokio::{
     time,
 };
 
-use crate::{Child, CpuMeter, Profile, Reach, Sandbox, Scratch, sandbox};
+use crate::{Child, CpuMeter, Profile, Reach, Sandbox, Scratch};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -56,6 +56,40 @@ pub struct Program {
     pub timeout: Duration,
 }
 
+/// How to reach a library's adapter.
+pub enum Adapter {
+    Program(Arc<Program>),
+    /// In another container, behind this socket.
+    Supervised {
+        library: String,
+        digest: Digest,
+        socket: PathBuf,
+    },
+}
+
+impl Adapter {
+    /// `name@release`.
+    pub(crate) fn library(&self) -> String {
+        match self {
+            Self::Program(program) => format!("{}@{}", program.name, program.release),
+            Self::Supervised { library, .. } => library.clone(),
+        }
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        match self {
+            Self::Program(program) => program.digest,
+            Self::Supervised { digest, .. } => *digest,
+        }
+    }
+}
+
+impl From<Program> for Adapter {
+    fn from(program: Program) -> Self {
+        Self::Program(program.into())
+    }
+}
+
 /// What all adapter processes of a worker share.
 #[derive(Clone)]
 pub struct Launcher {
@@ -74,7 +108,7 @@ impl Launcher {
     pub async fn start(&self, program: &Arc<Program>) -> Result<(Process, Capabilities), String> {
         let mut process = self.spawn(program).map_err(|error| format!("could not be started: {error}"))?;
         let hello = Payload::from(&serde_json::json!({}));
-        let Reply { answer, stderr } = process.ask_within(Operation::Hello, &hello, START_TIMEOUT).await;
+        let Reply { answer, stderr, .. } = process.ask_within(Operation::Hello, &hello, START_TIMEOUT).await;
         let capabilities = match answer {
             Answer::Ok(output) => {
                 serde_json::from_value(output).map_err(|error| format!("gave a malformed hello: {error}"))
@@ -114,6 +148,7 @@ impl Launcher {
             child,
             program: program.clone(),
             version: None,
+            memory_bytes: self.sandbox.memory_bytes(),
             requests: 0,
             _home: home,
             _scratch: self.scratch.clone(),
@@ -121,9 +156,12 @@ impl Launcher {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Reply {
     pub answer: Answer,
     pub stderr: String,
+    /// How long it was given.
+    pub timeout: Duration,
 }
 
 impl Reply {
@@ -142,6 +180,7 @@ pub struct Process {
     program: Arc<Program>,
     /// What its first response gave, and so every later one must.
     version: Option<String>,
+    memory_bytes: u64,
     requests: u64,
     _home: TempDir,
     _scratch: Arc<Scratch>,
@@ -151,10 +190,6 @@ impl Process {
     /// The release of its library, as the adapter reads it from what is installed.
     pub fn version(&self) -> &str {
         self.version.as_deref().unwrap_or_default()
-    }
-
-    pub(crate) fn bundle(&self) -> Digest {
-        self.program.digest
     }
 
     pub async fn ask(&mut self, operation: Operation, payload: &Payload) -> Reply {
@@ -182,6 +217,7 @@ impl Process {
         Reply {
             answer,
             stderr: String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(STDERR_BYTES)..]).into_owned(),
+            timeout,
         }
     }
 
@@ -200,7 +236,7 @@ impl Process {
         tokio::select! {
             biased;
             _ = limited.read_until(b'\n', &mut line) => {}
-            fault = watch(&self.child, timeout) => return Err(fault),
+            fault = watch(&self.child, timeout, self.memory_bytes) => return Err(fault),
             _ = send => {}
         }
         match line.last() {
@@ -239,14 +275,14 @@ impl Process {
 ///
 /// Time spent waiting for a core is not the library's: on a busy machine it would turn slowness into a hang. So an
 /// interval in which the process had work to do costs it only the CPU time that it got.
-async fn watch(child: &Child, timeout: Duration) -> Answer {
+async fn watch(child: &Child, timeout: Duration, memory_bytes: u64) -> Answer {
     let (mut spent, mut cpu_before) = (Duration::ZERO, None);
     while spent < timeout {
         time::sleep(WATCH_INTERVAL).await;
         let stat = child.stat();
         // Shared mappings escape RLIMIT_DATA.
-        if stat.resident_bytes > sandbox::MEMORY_BYTES {
-            return Answer::fault(Fault::Crashed, format!("used more than {} MiB", sandbox::MEMORY_BYTES >> 20));
+        if stat.resident_bytes > memory_bytes {
+            return Answer::fault(Fault::Crashed, format!("used more than {} MiB", memory_bytes >> 20));
         }
         let cpu = stat.cpu.saturating_sub(cpu_before.replace(stat.cpu).unwrap_or(stat.cpu));
         spent += if stat.runnable || !cpu.is_zero() { cpu.min(WATCH_INTERVAL) } else { WATCH_INTERVAL };

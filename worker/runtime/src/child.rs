@@ -24,6 +24,11 @@ struct Usage {
 }
 
 impl CpuMeter {
+    /// For a process that something else watches.
+    pub(crate) fn add(&self, time: Duration) {
+        lock(&self.0).ended += time;
+    }
+
     pub fn seconds(&self) -> f64 {
         let usage = lock(&self.0);
         (usage.ended + usage.living.iter().map(|&pid| stat(pid).cpu).sum::<Duration>()).as_secs_f64()

@@ -10,14 +10,16 @@ mod pool;
 mod sandbox;
 mod scratch;
 mod session;
+mod supervised;
 mod worker;
 
-pub use adapter::{Launcher, Process, Program, Reply};
+pub use adapter::{Adapter, Launcher, Process, Program, Reply};
 pub use child::{Child, CpuMeter};
 pub use node::{core_library, http_client, install_tls, probe};
 pub use sandbox::{Profile, Reach, Sandbox, SandboxUnavailable};
 pub use scratch::Scratch;
 pub use session::Session;
+pub use supervised::supervise;
 pub use worker::{Inventory, Runtime};
 
 /// A lock on state that stays consistent even if a holder panicked.

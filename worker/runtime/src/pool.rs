@@ -14,10 +14,11 @@ use tokio::{
 };
 
 use crate::{
-    Launcher, Program,
-    adapter::{Process, Reply},
+    Adapter, Launcher,
+    adapter::{self, Reply},
     hangs::Hangs,
     lock,
+    supervised::Supervised,
 };
 
 /// Starting a process costs as much as hundreds of requests, so another starts only after a queue has lasted this long.
@@ -29,28 +30,35 @@ const MOST_FAILED_STARTS: usize = 3;
 /// A sweep has a pool for each of hundreds of releases, and is done with most of them.
 const MOST_IDLE: usize = 48;
 
+enum Process {
+    Own(Box<adapter::Process>),
+    Supervised(Supervised),
+}
+
 /// The waiting processes of all of a worker's pools, the longest unused first.
 #[derive(Clone, Default)]
-pub(crate) struct Idle(Arc<Mutex<VecDeque<Process>>>);
+pub(crate) struct Idle(Arc<Mutex<VecDeque<(Digest, Process)>>>);
 
 impl Idle {
     fn take(&self, bundle: Digest) -> Option<Process> {
         let mut idle = lock(&self.0);
-        let place = idle.iter().rposition(|process| process.bundle() == bundle)?;
-        idle.remove(place)
+        let place = idle.iter().rposition(|(digest, _)| *digest == bundle)?;
+        idle.remove(place).map(|(_, process)| process)
     }
 
     /// Gives back the process that has to make room, for the caller to end outside the lock.
-    fn put(&self, process: Process) -> Option<Process> {
+    fn put(&self, bundle: Digest, process: Process) -> Option<(Digest, Process)> {
         let mut idle = lock(&self.0);
-        idle.push_back(process);
+        idle.push_back((bundle, process));
         if idle.len() > MOST_IDLE { idle.pop_front() } else { None }
     }
 }
 
 pub(crate) struct Pool {
     idle: Idle,
-    program: Arc<Program>,
+    adapter: Adapter,
+    /// `name@release`.
+    library: String,
     launcher: Launcher,
     turns: Arc<Semaphore>,
     state: Mutex<State>,
@@ -65,7 +73,7 @@ struct State {
 }
 
 impl Pool {
-    pub fn new(program: Program, launcher: Launcher, idle: Idle, most_processes: usize) -> Self {
+    pub fn new(adapter: Adapter, launcher: Launcher, idle: Idle, most_processes: usize) -> Self {
         let state = State {
             room_to_grow: most_processes.saturating_sub(1),
             grown_at: Instant::now(),
@@ -74,7 +82,8 @@ impl Pool {
         };
         Self {
             idle,
-            program: Arc::new(program),
+            library: adapter.library(),
+            adapter,
             launcher,
             turns: Arc::new(Semaphore::new(1)),
             state: Mutex::new(state),
@@ -88,16 +97,16 @@ impl Pool {
 
     /// Whether it is the adapter of `name@release`.
     pub fn serves(&self, library: &str) -> bool {
-        library.split_once('@') == Some((&self.program.name, &self.program.release))
+        library == self.library
     }
 
     /// Asks any process. A fault counts only if it repeats in a fresh process that has been asked nothing else.
     pub async fn ask(self: &Arc<Self>, operation: Operation, payload: &Payload) -> Flow<Reply> {
         let mut hold = self.hold(Some(self.turn().await));
         if lock(&self.state).hangs.is_hopeless(operation) {
-            let Program { name, release, .. } = &*self.program;
             return Err(Stop::Unverified(format!(
-                "{name}@{release} was not asked: it has hung on every recent `{operation}`"
+                "{} was not asked: it has hung on every recent `{operation}`",
+                self.library
             )));
         }
         let mut reply = hold.ask(operation, payload).await?;
@@ -105,7 +114,7 @@ impl Pool {
             hold.process = Some(self.start().await?);
             reply = hold.ask(operation, payload).await?;
         }
-        lock(&self.state).hangs.record(operation, &reply.answer, self.program.timeout);
+        lock(&self.state).hangs.record(operation, &reply.answer, reply.timeout);
         Ok(reply)
     }
 
@@ -119,7 +128,7 @@ impl Pool {
     }
 
     fn hold(self: &Arc<Self>, turn: Option<OwnedSemaphorePermit>) -> Hold {
-        let process = turn.as_ref().and_then(|_| self.idle.take(self.program.digest));
+        let process = turn.as_ref().and_then(|_| self.idle.take(self.adapter.digest()));
         Hold { pool: self.clone(), process, turn }
     }
 
@@ -141,14 +150,17 @@ impl Pool {
         if let Some(hopeless) = lock(&self.state).failed_starts.get(MOST_FAILED_STARTS - 1) {
             return Err(hopeless.clone());
         }
-        let Program { name, release, .. } = &*self.program;
-        let started = self.launcher.start(&self.program).await;
-        let started = started.map_err(|why| Stop::Error(format!("the adapter of {name}@{release} {why}")));
+        let started = match &self.adapter {
+            Adapter::Program(program) => {
+                self.launcher.start(program).await.map(|(process, _)| Process::Own(process.into()))
+            }
+            Adapter::Supervised { socket, .. } => {
+                Supervised::start(socket, &self.library, &self.launcher).await.map(Process::Supervised)
+            }
+        };
+        let started = started.map_err(|why| Stop::Error(format!("the adapter of {} {why}", self.library)));
         let failed_starts = &mut lock(&self.state).failed_starts;
-        started
-            .map(|(process, _)| process)
-            .inspect(|_| failed_starts.clear())
-            .inspect_err(|stop| failed_starts.push(stop.clone()))
+        started.inspect(|_| failed_starts.clear()).inspect_err(|stop| failed_starts.push(stop.clone()))
     }
 }
 
@@ -166,7 +178,10 @@ impl Hold {
             Some(process) => process,
             None => self.pool.start().await?,
         };
-        let reply = process.ask(operation, payload).await;
+        let reply = match &mut process {
+            Process::Own(process) => process.ask(operation, payload).await,
+            Process::Supervised(process) => process.ask(operation, payload).await?,
+        };
         self.process = (!reply.is_fault()).then_some(process);
         Ok(reply)
     }
@@ -175,7 +190,7 @@ impl Hold {
 impl Drop for Hold {
     fn drop(&mut self) {
         if let Some(process) = self.process.take().filter(|_| self.turn.is_some()) {
-            drop(self.pool.idle.put(process));
+            drop(self.pool.idle.put(self.pool.adapter.digest(), process));
         }
     }
 }

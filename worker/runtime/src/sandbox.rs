@@ -21,11 +21,10 @@ use rustix::{
     thread::{CapabilitySet, CapabilitySets},
 };
 
-pub(crate) const MEMORY_BYTES: u64 = 1 << 30;
+const MEMORY_BYTES: u64 = 1 << 30;
 
 /// Bytes of memory, bytes in a file, and open files.
 type Limits = [u64; 3];
-const ADAPTER_LIMITS: Limits = [MEMORY_BYTES, 64 << 20, 1024];
 const BUILD_LIMITS: Limits = [8 << 30, 2 << 30, 8192];
 
 /// What any program needs in order to start. None of it is a user's.
@@ -74,6 +73,10 @@ pub struct Reach<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sandbox {
     Enforced,
+    /// In a container of its own, which stands in for Landlock where the kernel has none.
+    Contained {
+        memory_bytes: u64,
+    },
     Off,
 }
 
@@ -92,16 +95,26 @@ impl Sandbox {
     /// Says what is missing, and names the flag that goes without.
     pub fn enforced() -> Result<Self, SandboxUnavailable> {
         let trial = || {
-            Confinement::prepare(&Reach { profile: Profile::Build, readable: &[], writable: &[] })?.restrict_thread()
+            Confinement::prepare(&Reach { profile: Profile::Build, readable: &[], writable: &[] }, Self::Enforced)?
+                .restrict_thread()
         };
         let outcome = std::thread::spawn(trial).join().unwrap_or_else(|_| Err(io::Error::other("the trial panicked")));
         outcome.map(|()| Self::Enforced).map_err(|error| SandboxUnavailable(error.to_string()))
     }
 
+    /// For an adapter.
+    pub(crate) fn memory_bytes(self) -> u64 {
+        match self {
+            Self::Contained { memory_bytes } => memory_bytes.min(MEMORY_BYTES),
+            _ => MEMORY_BYTES,
+        }
+    }
+
     pub fn apply(self, command: &mut Command, reach: &Reach<'_>) -> io::Result<()> {
-        if self == Self::Enforced {
-            let mut confinement = Confinement::prepare(reach)?;
-            let limits = if reach.profile == Profile::Build { BUILD_LIMITS } else { ADAPTER_LIMITS };
+        if self != Self::Off {
+            let mut confinement = Confinement::prepare(reach, self)?;
+            let limits =
+                if reach.profile == Profile::Build { BUILD_LIMITS } else { [self.memory_bytes(), 64 << 20, 1024] };
             #[expect(unsafe_code, reason = "there is no safe way to run code between fork and exec")]
             // SAFETY: everything was prepared above; the closure only makes system calls and does not allocate.
             unsafe {
@@ -112,14 +125,26 @@ impl Sandbox {
     }
 }
 
+/// For every thread of this process, and all that it starts. Containers of one pod share their network.
+pub(crate) fn forbid_sockets() -> io::Result<()> {
+    filter::no_sockets()
+        .map_err(io::Error::other)?
+        .iter()
+        .try_for_each(|program| seccompiler::apply_filter_all_threads(program))
+        .map_err(io::Error::other)
+}
+
 struct Confinement {
-    ruleset: OwnedFd,
+    ruleset: Option<OwnedFd>,
     filters: filter::Filters,
 }
 
 impl Confinement {
-    fn prepare(reach: &Reach<'_>) -> io::Result<Self> {
-        let ruleset = ruleset(reach).ok().flatten().ok_or_else(|| io::Error::other("Landlock is not available"))?;
+    fn prepare(reach: &Reach<'_>, sandbox: Sandbox) -> io::Result<Self> {
+        let ruleset = ruleset(reach).ok().flatten();
+        if ruleset.is_none() && sandbox == Sandbox::Enforced {
+            return Err(io::Error::other("Landlock is not available"));
+        }
         Ok(Self { ruleset, filters: filter::Filters::compile(reach.profile).map_err(io::Error::other)? })
     }
 
@@ -128,10 +153,12 @@ impl Confinement {
         rustix::thread::set_no_new_privs(true)?;
         let none = CapabilitySet::empty();
         rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
-        #[expect(unsafe_code, reason = "the landlock crate's own call is not safe after fork")]
-        // SAFETY: the call takes a descriptor that we own, and no pointer.
-        if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) } != 0 {
-            return Err(io::Error::last_os_error());
+        if let Some(ruleset) = &self.ruleset {
+            #[expect(unsafe_code, reason = "the landlock crate's own call is not safe after fork")]
+            // SAFETY: the call takes a descriptor that we own, and no pointer.
+            if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) } != 0 {
+                return Err(io::Error::last_os_error());
+            }
         }
         self.filters.install()
     }

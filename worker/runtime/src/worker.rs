@@ -14,7 +14,7 @@ use farm_proto::{
 };
 
 use crate::{
-    CpuMeter, Launcher, Program, Sandbox, Scratch,
+    Adapter, CpuMeter, Launcher, Program, Sandbox, Scratch,
     node::Node,
     pool::{Idle, Pool},
 };
@@ -64,13 +64,13 @@ impl Runtime {
             grants,
             node_cpu,
         };
-        inventory.programs.into_iter().for_each(|program| runtime.add(program));
+        inventory.programs.into_iter().for_each(|program| runtime.add(program.into()));
         Ok(runtime)
     }
 
-    pub fn add(&self, program: Program) {
-        let (digest, most) = (program.digest, self.jobs.min(MOST_PROCESSES_PER_ADAPTER));
-        let pool = || Arc::new(Pool::new(program, self.launcher.clone(), self.idle.clone(), most));
+    pub fn add(&self, adapter: Adapter) {
+        let (digest, most) = (adapter.digest(), self.jobs.min(MOST_PROCESSES_PER_ADAPTER));
+        let pool = || Arc::new(Pool::new(adapter, self.launcher.clone(), self.idle.clone(), most));
         crate::lock(&self.pools).entry(digest).or_insert_with(pool);
     }
 

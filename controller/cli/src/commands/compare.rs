@@ -47,8 +47,11 @@ pub(super) fn gate(comparison: &Comparison, head: &Side) -> Exit {
 }
 
 pub(super) async fn side(store: &StoreArgs, name: &str) -> Result<Side, Failure> {
-    let run = store.open(name).await?;
-    Ok(Side { outcome: Outcome::of(&run.manifest.tally, &run.plan.order).name(), run: run.into() })
+    store.open(name).await.map(side_of)
+}
+
+pub(super) fn side_of(run: farm_store::StoredRun) -> Side {
+    Side { outcome: Outcome::of(&run.manifest.tally, &run.plan.order).name(), run: run.into() }
 }
 
 pub(super) async fn compared(base: &Side, head: &Side, with_facts: bool) -> Result<Comparison, Failure> {

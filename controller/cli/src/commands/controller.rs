@@ -10,10 +10,13 @@ use std::{
 };
 
 use clap::Args;
+use farm_kube::Jobs;
 use farm_proto::grpc::{self, farm_server::FarmServer};
 use farm_scheduler::{Controller, Settings, queue::Deadlines};
+use farm_store::{Retention, Store};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-use tokio::signal::unix::Signal;
+use tokio::{signal::unix::Signal, task::JoinSet};
 use tonic::{
     service::interceptor::InterceptedService,
     transport::{Identity, Server, ServerTlsConfig, server::TcpIncoming},
@@ -21,6 +24,7 @@ use tonic::{
 
 use crate::{
     args::{ArtifactsArgs, MachineArgs},
+    errands::Errands,
     exit::{Exit, Failure},
     machine::{self, Machine},
     steward::Steward,
@@ -55,6 +59,12 @@ pub struct ControllerArgs {
     /// Take a worker's shards back when one of them has finished no cell for this long
     #[arg(long, value_name = "SECONDS", default_value = "3600")]
     progress_deadline: NonZeroU32,
+    /// Remove the runs that are older than this, every hour: 12h, 30d or 2w
+    #[arg(long, value_name = "DURATION", value_parser = super::gc::age)]
+    keep_for: Option<SignedDuration>,
+    /// Start workers and builders as Kubernetes Jobs, by the settings that the Helm chart writes
+    #[arg(long, value_name = "FILE")]
+    pods: Option<PathBuf>,
     #[command(flatten)]
     store: ArtifactsArgs,
     #[command(flatten)]
@@ -75,13 +85,15 @@ pub async fn controller(out: Output, args: ControllerArgs, mut terminate: Signal
         )));
     }
     let mut server = server(&args)?;
-    let machine = Machine::sandboxed(&args.machine)?;
+    let jobs = args.pods.as_deref().map(jobs).transpose()?;
+    // With pods it builds nothing itself.
+    let machine = if jobs.is_some() { Machine::new(&args.machine)? } else { Machine::sandboxed(&args.machine)? };
     machine.local(&args.machine).await?;
     let incoming = TcpIncoming::bind(args.listen)
         .map_err(|error| Failure::input(format!("cannot listen on {}: {error}", args.listen)))?;
     let address = incoming.local_addr().map_err(Failure::farm)?;
     let folder = args.tokens.clone().map_or_else(|| tokens::local_folder(address.port()), Ok)?;
-    let access = tokens::access(&folder, args.allow_uploads)?;
+    let access = tokens::access(&folder, args.allow_uploads, jobs.is_some())?;
     let store = args.store.create().await?;
     store.check().await.map_err(storing::failure)?;
 
@@ -93,9 +105,18 @@ pub async fn controller(out: Output, args: ControllerArgs, mut terminate: Signal
         deadlines: Deadlines { heartbeat, progress },
         store_patience: Duration::MAX,
     };
-    let steward = Steward { catalog: Arc::new(machine::catalog()), args: args.machine, machine, store: store.clone() };
+    let errands = jobs.clone().map(Errands::new);
+    let steward =
+        Steward { catalog: Arc::new(machine::catalog()), args: args.machine, machine, store: store.clone(), errands };
     let controller = Controller::new(store.clone(), Arc::new(steward), settings);
     controller.resume_all().await.map_err(storing::failure)?;
+
+    let mut chores = JoinSet::new();
+    if let Some((jobs, fleet)) = jobs.map(|jobs| (jobs, controller.fleet())) {
+        // An earlier controller's, whose errands nobody waits for. Any trouble shows again when a Job is made.
+        let _ = jobs.remove_builders().await;
+        chores.spawn(async move { jobs.keep_workers(fleet).await });
+    }
 
     let (health, health_service) = tonic_health::server::health_reporter();
     health.set_serving::<FarmServer<Controller>>().await;
@@ -119,8 +140,29 @@ pub async fn controller(out: Output, args: ControllerArgs, mut terminate: Signal
     )?;
     tokio::select! {
         served = served => Err(served.map_or_else(Failure::farm, |()| Failure::farm("the controller stopped"))),
+        Some(ended) = chores.join_next() => Err(ended.map_or_else(Failure::farm, |()| Failure::farm("a task of the controller stopped"))),
+        () = prune(&store, args.keep_for.unwrap_or_default()), if args.keep_for.is_some() => Err(Failure::farm("the pruning stopped")),
         // There is nothing to save: whoever starts next on this store goes on with its runs.
         _ = terminate.recv() => Ok(Exit::Well),
+    }
+}
+
+fn jobs(file: &Path) -> Result<Arc<Jobs>, Failure> {
+    let bad = |error: &dyn std::fmt::Display| Failure::input(format!("{}: {error}", file.display()));
+    let settings =
+        farm_kube::Settings::parse(&fs::read(file).map_err(|error| bad(&error))?).map_err(|error| bad(&error))?;
+    Jobs::in_cluster(settings, machine::build().build).map(Arc::new).map_err(Failure::input)
+}
+
+async fn prune(store: &Store, age: SignedDuration) {
+    loop {
+        // The newest stay however old, so that a farm that was off has something to compare with.
+        match store.gc(Retention { count: 10, age: Some(age) }, Timestamp::now(), false).await {
+            Ok(collected) if collected.runs.is_empty() => {}
+            Ok(collected) => tracing::info!(runs = collected.runs.len(), bytes = collected.bytes, "removed old runs"),
+            Err(error) => tracing::warn!(%error, "old runs could not be removed"),
+        }
+        tokio::time::sleep(Duration::from_secs(60 * 60)).await;
     }
 }
 

@@ -29,7 +29,7 @@ pub struct GcArgs {
     store: ArtifactsArgs,
 }
 
-fn age(text: &str) -> Result<SignedDuration, &'static str> {
+pub(super) fn age(text: &str) -> Result<SignedDuration, &'static str> {
     // Whoever means six months by `6m` would lose all but the last six minutes.
     if text.trim().to_ascii_lowercase().strip_suffix('m').is_some_and(|number| number.trim().parse::<f64>().is_ok()) {
         return Err("`m` could be minutes or months; write 6min or 180d");

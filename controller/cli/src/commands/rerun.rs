@@ -46,7 +46,7 @@ pub async fn rerun(out: Output, args: RerunArgs) -> Result<Exit, Failure> {
         ..Selection::default()
     };
     let farm = FarmBuild { platform: earlier.farm.platform.clone(), ..machine::build() };
-    let order = Order { farm, selection, libraries, cache: false, confirms: None, ..earlier.clone() };
+    let order = Order { farm, selection, libraries, cache: false, confirms: None, nightly: false, ..earlier.clone() };
     let (farm, order) = match remote {
         // Its store has the run's bundles.
         Some((controller, _)) => (Farm::Remote(controller), order),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use farm_proto::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::{LeaseId, Traits};
+use super::{Abilities, LeaseId, Traits};
 
 /// A cell is given up when it has been alone on a worker that ended this often. With the end that made its shard
 /// suspect, that is three tries.
@@ -103,23 +103,37 @@ impl RunQueue {
         self.unstored < MOST_UNSTORED && self.depth() > 0
     }
 
-    /// Of the shards that wait.
-    pub fn needs(&self) -> impl Iterator<Item = &Traits> {
-        self.waiting.keys().chain(self.suspects.iter().map(|index| &self.shards[index].needs))
+    /// The suspects, and the first waiting shard of each kind.
+    pub fn heads(&self) -> impl Iterator<Item = &Shard> {
+        self.waiting.values().filter_map(BTreeSet::first).chain(&self.suspects).map(|index| &self.shards[index])
     }
 
-    pub fn suspects(&self, offers: &Traits) -> impl Iterator<Item = usize> {
+    pub fn first(&self, count: usize) -> impl Iterator<Item = &Shard> {
+        let waiting: BTreeSet<_> = self.waiting.values().flat_map(|shards| shards.iter().take(count)).collect();
+        self.suspects.iter().chain(waiting).take(count).map(|index| &self.shards[index])
+    }
+
+    pub fn suspects(&self, worker: &Abilities) -> impl Iterator<Item = usize> {
         let has_room = self.unstored < MOST_UNSTORED;
-        self.suspects.iter().copied().filter(move |index| has_room && self.shards[index].needs.is_subset(offers))
+        self.suspects.iter().copied().filter(move |index| has_room && worker.cover(&self.shards[index]))
     }
 
     /// Among the first shards that the worker can run, the one for which it has the fewest bundles to start.
-    pub fn choose(&self, offers: &Traits, warm: &HashSet<Digest>, workers: usize) -> Option<usize> {
-        let able = || self.waiting.iter().filter(|(needs, _)| needs.is_subset(offers)).map(|(_, shards)| shards);
-        let first = *able().filter_map(BTreeSet::first).min().filter(|_| self.unstored < MOST_UNSTORED)?;
+    pub fn choose(&self, worker: &Abilities, warm: &HashSet<Digest>, workers: usize) -> Option<usize> {
+        let able =
+            || self.waiting.iter().filter(|(needs, _)| needs.is_subset(&worker.offers)).map(|(_, shards)| shards);
+        let has_bundles = |index: &&usize| worker.has(&self.shards[index].bundles);
+        let first = *able()
+            .filter_map(|shards| shards.iter().find(has_bundles))
+            .min()
+            .filter(|_| self.unstored < MOST_UNSTORED)?;
         let reach = first..first + (REACH_PER_WORKER * workers).min(MOST_REACH);
         let cold = |index: &usize| self.shards[index].bundles.iter().filter(|bundle| !warm.contains(bundle)).count();
-        able().flat_map(|shards| shards.range(reach.clone())).copied().min_by_key(|index| (cold(index), *index))
+        able()
+            .flat_map(|shards| shards.range(reach.clone()))
+            .filter(has_bundles)
+            .copied()
+            .min_by_key(|index| (cold(index), *index))
     }
 
     /// Leases a waiting shard, and gives its bundles.

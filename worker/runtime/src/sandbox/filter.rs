@@ -95,6 +95,10 @@ impl Filters {
     }
 }
 
+pub(super) fn no_sockets() -> Result<[BpfProgram; 2], BackendError> {
+    Ok([program(always(&[SYS_socket, SYS_connect, SYS_io_uring_setup]), EACCES)?, deny_x32()])
+}
+
 fn always(calls: &[c_long]) -> BTreeMap<c_long, Vec<SeccompRule>> {
     calls.iter().map(|&call| (call, Vec::new())).collect()
 }

@@ -70,6 +70,24 @@ def try_to_escape():
             print(f"{name}: denied", file=sys.stderr)
 
 
+def look_around_the_pod():
+    """Says what it can reach of its pod's other containers."""
+    attempts = {
+        "tcp": lambda: socket.socket(socket.AF_INET),
+        "unix": lambda: socket.socket(socket.AF_UNIX).connect("/socket/adapter"),
+        "neighbours": lambda: os.stat("/sockets"),
+        "token": lambda: os.stat("/access/token"),
+        "account": lambda: os.stat("/var/run/secrets/kubernetes.io"),
+        "scratch": lambda: Path(os.environ["TMPDIR"], "own").write_text("x"),
+    }
+    for name, attempt in attempts.items():
+        try:
+            attempt()
+            print(f"{name}: done", file=sys.stderr)
+        except (PermissionError, FileNotFoundError):
+            print(f"{name}: denied", file=sys.stderr)
+
+
 def wait_at_gate():
     """Holds its answer while the test has a file `gate` in the farm's temporary folder."""
     home = Path(os.environ["HOME"])
@@ -93,6 +111,10 @@ def work(request, served):
         print("starting up")
     if NAME == "escapes":
         try_to_escape()
+    if NAME == "looks-around":
+        look_around_the_pod()
+    if NAME == "hogs-memory":
+        return {"psbt": len(bytearray(b"x") * (4 << 30))}
     if NAME == "bloats":
         return {"psbt": "A" * 1_000_000}
     maps = split(request["payload"]["psbt"])
