@@ -46,7 +46,7 @@ const IMAGES: [(&str, &str); 5] =
 #[derive(Subcommand)]
 pub enum ClusterCommand {
     /// Make the cluster if there is none, build and load the images, and install or upgrade the chart
-    Up(UpArgs),
+    Up(Box<UpArgs>),
     /// Delete the cluster, with the runs that it has stored
     Down,
 }
@@ -74,7 +74,7 @@ pub async fn cluster(out: Output, command: ClusterCommand) -> Result<Exit, Failu
     let tools = Tools { folder: scratch.path(), kubeconfig: own_kubeconfig()? };
     match command {
         ClusterCommand::Up(args) => {
-            up(&tools, args).await?;
+            up(&tools, *args).await?;
             let hint = format!(
                 "The cluster is up. To use it: psbt-farm run --controller {CLUSTER}\nIts kubeconfig: {}",
                 tools.kubeconfig.display()
