@@ -1,4 +1,4 @@
-"""Copies wallycore's wheel from the folder `argv[1]`: as it is, or as the faulty release `argv[2]`."""
+"""Copies the wheel of wallycore from the folder `argv[1]`, as it is or as a faulty `argv[2]`."""
 
 import shutil
 import sys

@@ -1,4 +1,4 @@
-"""An adapter that quotes every PSBT. With the name `kit-fails` its kit is at fault, and not its library."""
+"""An adapter that quotes every PSBT. As `kit-fails`, its kit is at fault, and not its library."""
 
 import base64
 import json
@@ -19,7 +19,11 @@ for line in sys.stdin:
     response = {
         "protocol": request["protocol"],
         "id": request["id"],
-        "implementation": {"name": NAME, "version": "1.0", "artifactDigest": os.environ["PSBT_FARM_BUNDLE_DIGEST"]},
+        "implementation": {
+            "name": NAME,
+            "version": "1.0",
+            "artifactDigest": os.environ["PSBT_FARM_BUNDLE_DIGEST"],
+        },
     }
     if request["operation"] == "hello":
         response.update(status="ok", output=CAPABILITIES)

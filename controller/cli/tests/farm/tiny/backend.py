@@ -26,7 +26,11 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     name, info = "psbt_farm_tiny-1.0-py3-none-any.whl", "psbt_farm_tiny-1.0.dist-info"
     with zipfile.ZipFile(Path(wheel_directory, name), "w") as wheel:
         wheel.writestr("psbt_farm_tiny.py", Path("psbt_farm_tiny.py").read_text())
-        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: psbt_farm_tiny\nVersion: 1.0\n")
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(
+            f"{info}/METADATA", "Metadata-Version: 2.1\nName: psbt_farm_tiny\nVersion: 1.0\n"
+        )
+        wheel.writestr(
+            f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
         wheel.writestr(f"{info}/RECORD", "")
     return name

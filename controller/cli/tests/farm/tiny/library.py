@@ -1,4 +1,4 @@
-"""A PSBT library that only splits a PSBT into entries. `publish.py` gives each release its fault."""
+"""A library that only splits a PSBT into entries. `publish.py` gives each release its fault."""
 
 import base64
 import itertools
@@ -13,7 +13,12 @@ calls = itertools.count(1)
 def skip(raw, at):
     """The end of the length-prefixed bytes at `at`."""
     width = {0xFD: 2, 0xFE: 4, 0xFF: 8}.get(raw[at], 0)
-    return at + 1 + width + (int.from_bytes(raw[at + 1 : at + 1 + width], "little") if width else raw[at])
+    return (
+        at
+        + 1
+        + width
+        + (int.from_bytes(raw[at + 1 : at + 1 + width], "little") if width else raw[at])
+    )
 
 
 def parse(text):
@@ -40,4 +45,6 @@ def serialize(maps):
     stumbles = FAULT == "flaky" and next(calls) == 8
     if FAULT == "drops-utxos" or stumbles:
         maps[1] = [entry for entry in maps[1] if entry[1] > 0x01]
-    return base64.b64encode(b"psbt\xff" + b"".join(b"".join(entries) + b"\0" for entries in maps)).decode()
+    return base64.b64encode(
+        b"psbt\xff" + b"".join(b"".join(entries) + b"\0" for entries in maps)
+    ).decode()

@@ -19,7 +19,8 @@ ADAPTER = """
 from psbt_farm_kit import ALL_SCRIPT_TYPES, Adapter, Shape, serve
 import psbt_farm_tiny as tiny
 serve(Adapter(
-    name="tiny", package="psbt_farm_tiny", psbt_versions=[0], script_types={"roundtrip": ALL_SCRIPT_TYPES},
+    name="tiny", package="psbt_farm_tiny", psbt_versions=[0],
+    script_types={"roundtrip": ALL_SCRIPT_TYPES},
     parse=tiny.parse, serialize=tiny.serialize,
     shape=lambda maps: Shape(0, tiny.inputs(maps), len(maps) - 1 - tiny.inputs(maps)),
 ))
@@ -56,5 +57,6 @@ Path("tiny/adapter.py").write_text(ADAPTER)
 Path("tiny/requirements.txt").write_text(f"psbt_farm_tiny==1.0 --hash=sha256:{digests['1.0']}\n")
 # Bundles are kept by their adapter's files, which must therefore change with any wheel.
 Path("tiny/adapter.toml").write_text(
-    f"# {digests}\nlanguage = 'python'\npackage = 'psbt_farm_tiny'\nrelease = '1.0'\noldest = '1.0'\n"
+    f"# {digests}\n"
+    "language = 'python'\npackage = 'psbt_farm_tiny'\nrelease = '1.0'\noldest = '1.0'\n"
 )
