@@ -34,11 +34,13 @@ fn a_night_fails_only_if_the_newest_release_is_worse_than_the_night_befores() {
     Ran::of(&mut night("1.0")).exits(0).says("the first night");
     Ran::of(&mut night("1.3")).exits(0).says("no regression");
     Ran::of(&mut night("1.4")).exits(0).says("no regression");
+    let mut faulty = night("1.5");
+    // An ordinary run is no night, and so hides no regression.
     tiny.run("run --library tiny@1.5 --scenario roundtrip").exits(1);
 
     let url = format!("http://{}/secret", webhook.local_addr().unwrap());
     let receiver = std::thread::spawn(move || posted(&webhook));
-    Ran::of(night("1.5").env("PSBT_FARM_WEBHOOK", &url)).exits(1).says("REGRESSION").says("lab.fields.preserved");
+    Ran::of(faulty.env("PSBT_FARM_WEBHOOK", &url)).exits(1).says("REGRESSION").says("lab.fields.preserved");
     assert!(receiver.join().unwrap()["regressions"].as_u64() > Some(0));
     let unheard = Ran::of(night("1.6").env("PSBT_FARM_WEBHOOK", &url)).exits(0).says("could not be posted");
     assert!(!unheard.stderr.contains("secret"));
