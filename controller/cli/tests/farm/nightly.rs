@@ -32,8 +32,9 @@ fn a_night_fails_only_if_the_newest_release_is_worse_than_the_night_befores() {
         tiny.command("nightly --library tiny --scenario roundtrip --scenario invalid-encodings")
     };
     Ran::of(&mut night("1.0")).exits(0).says("the first night");
+    Ran::of(&mut night("1.1")).exits(0).says("no regression");
+    // It will not load, so the next night's release must be held to an older one.
     Ran::of(&mut night("1.3")).exits(0).says("no regression");
-    Ran::of(&mut night("1.4")).exits(0).says("no regression");
     let mut faulty = night("1.5");
     // An ordinary run is no night, and so hides no regression.
     tiny.run("run --library tiny@1.5 --scenario roundtrip").exits(1);

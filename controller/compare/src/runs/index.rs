@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use farm_proto::{CellResult, Version};
+use farm_proto::{CellResult, Status, Version};
 use farm_store::{StoreError, StoredRun};
 use futures::TryStreamExt;
 
@@ -33,6 +33,7 @@ struct Row {
     id: u64,
     behaviour: u64,
     cast: u32,
+    is_decided: bool,
     is_claimed: AtomicBool,
 }
 
@@ -47,6 +48,10 @@ fn fingerprint(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
+fn is_decided(behaviour: &Behaviour) -> bool {
+    !matches!(behaviour.status, Status::Unverified | Status::Error)
+}
+
 impl Index {
     pub async fn of(run: &Arc<StoredRun>) -> Result<(Self, Census), StoreError> {
         let mut packs = pin!(packs::each(run.shards(), |shard| {
@@ -54,7 +59,8 @@ impl Index {
             async move {
                 let results = run.results(shard).await?;
                 let digest = |mut result: CellResult| {
-                    (fingerprint(&result.id), fingerprint(Behaviour::take(&mut result)), result.libraries)
+                    let behaviour = Behaviour::take(&mut result);
+                    (fingerprint(&result.id), fingerprint(&behaviour), is_decided(&behaviour), result.libraries)
                 };
                 Ok::<_, StoreError>((Census::of(&results), results.into_iter().map(digest).collect::<Vec<_>>()))
             }
@@ -62,10 +68,10 @@ impl Index {
         let (mut rows, mut starts, mut numbers, mut census) = (Vec::new(), vec![0], HashMap::new(), Census::default());
         while let Some((part, results)) = packs.try_next().await? {
             census.merge(part);
-            for (id, behaviour, libraries) in results {
+            for (id, behaviour, is_decided, libraries) in results {
                 let next = numbers.len() as u32;
                 let cast = *numbers.entry(libraries).or_insert(next);
-                rows.push(Row { id, behaviour, cast, is_claimed: false.into() });
+                rows.push(Row { id, behaviour, cast, is_decided, is_claimed: false.into() });
             }
             starts.push(rows.len());
         }
@@ -89,17 +95,20 @@ impl Index {
         let same = self.numbers.get(&result.libraries).and_then(|&cast| {
             self.by_id.binary_search_by_key(&(id, cast), |at| (row(at).id, row(at).cast)).ok().map(|at| &self.by_id[at])
         });
-        let at = same.or_else(|| {
-            let equal = |at: &&u32| {
-                let releases = self.casts[row(at).cast as usize].iter().zip(&result.libraries);
-                releases.filter(|(before, after)| before == after).count()
-            };
-            let candidates = &self.by_id[self.by_id.partition_point(|at| row(at).id < id)..];
-            candidates.iter().take_while(|at| row(at).id == id).max_by_key(equal)
-        })?;
+        let releases = |at: &u32| self.casts[row(at).cast as usize].iter().zip(&result.libraries);
+        let equal = |at: &&u32| releases(at).filter(|(before, after)| before == after).count();
+        let candidates =
+            || self.by_id[self.by_id.partition_point(|at| row(at).id < id)..].iter().take_while(|at| row(at).id == id);
+        let (mut at, print) = (same.or_else(|| candidates().max_by_key(equal))?, fingerprint(behaviour));
         row(at).is_claimed.store(true, Relaxed);
+        // Otherwise a release that did not load would hide the next one's regression.
+        if !row(at).is_decided && is_decided(behaviour) {
+            let is_older = |at| releases(at).all(|(before, after)| Version::of_key(before) <= Version::of_key(after));
+            let older = candidates().filter(|at| row(at).is_decided && is_older(*at)).max_by_key(equal);
+            at = older.filter(|older| row(older).behaviour != print).unwrap_or(at);
+        }
         let shard = self.starts.partition_point(|&start| start <= *at as usize) - 1;
-        let is_alike = row(at).behaviour == fingerprint(behaviour);
+        let is_alike = row(at).behaviour == print;
         Some(Counterpart { shard, place: *at as usize - self.starts[shard], is_alike })
     }
 
