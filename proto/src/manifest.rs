@@ -75,8 +75,17 @@ impl Counts {
         } += 1;
     }
 
+    /// The cells that were judged.
+    pub fn checked(&self) -> u64 {
+        self.passed + self.failed + self.known
+    }
+
+    pub fn undecided(&self) -> u64 {
+        self.unverified + self.error
+    }
+
     pub fn total(&self) -> u64 {
-        self.passed + self.failed + self.known + self.unsupported + self.unverified + self.error
+        self.checked() + self.unsupported + self.undecided()
     }
 }
 

@@ -167,7 +167,7 @@ impl fmt::Display for RunSummary<'_> {
                 count(*cached, "cell")
             )?;
         }
-        if counts.passed + counts.failed + counts.known == 0 {
+        if counts.checked() == 0 {
             writeln!(f, "Nothing was checked.")?;
         }
         self.write_known(f)?;

@@ -38,8 +38,7 @@ pub async fn compare(out: Output, args: CompareArgs) -> Result<Exit, Failure> {
 
 /// A head that checked nothing has no regression, and has not shown that there is none.
 pub(super) fn gate(comparison: &Comparison, head: &Side) -> Exit {
-    let counts = head.run.manifest.tally.counts;
-    match (comparison.signals.regressions, counts.passed + counts.failed + counts.known) {
+    match (comparison.signals.regressions, head.run.manifest.tally.counts.checked()) {
         (1.., _) => Exit::LibraryFailed,
         (0, 0) => Exit::CouldNotTell,
         _ => Exit::Well,

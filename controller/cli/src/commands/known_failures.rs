@@ -58,7 +58,7 @@ pub async fn known_failures(out: Output, args: &KnownFailuresArgs) -> Result<Exi
         let changes: Vec<_> = revision.amendments.iter().map(amendment).collect();
         json!({"file": file.to_string(), "changes": changes, "uncovered": revision.uncovered})
     };
-    out.print(json, || describe(&revision, &file.to_string(), counts.unverified + counts.error))?;
+    out.print(json, || describe(&revision, &file.to_string(), counts.undecided()))?;
     Ok(if revision.uncovered.is_empty() { Exit::Well } else { Exit::LibraryFailed })
 }
 

@@ -54,11 +54,11 @@ pub async fn nightly(out: Output, NightlyArgs { mut libraries, options }: Nightl
     }
     let (verdict, exit) = match (regressions, &base_id) {
         (1.., _) => ("REGRESSION", Exit::LibraryFailed),
-        _ if !has_checked(counts) => ("nothing was checked", Exit::CouldNotTell),
+        _ if counts.checked() == 0 => ("nothing was checked", Exit::CouldNotTell),
         (_, None) => ("the first night, with nothing to compare with", Exit::Well),
         _ => ("no regression", Exit::Well),
     };
-    let undecided = counts.unverified + counts.error;
+    let undecided = counts.undecided();
     let text = format!(
         "psbt-farm nightly {run}: {verdict} ({} cells, {undecided} undecided)\n{}",
         counts.total(),
@@ -73,15 +73,11 @@ pub async fn nightly(out: Output, NightlyArgs { mut libraries, options }: Nightl
     Ok(exit)
 }
 
-fn has_checked(counts: farm_proto::Counts) -> bool {
-    counts.passed + counts.failed + counts.known > 0
-}
-
 /// The newest finished nightly that checked anything. Against one that did not, nothing could be a regression.
 async fn night_before(farm: &Farm) -> Result<Option<StoredRun>, Failure> {
     for id in farm.run_ids().await?.iter().rev() {
         match farm.open(id).await {
-            Ok(run) if run.plan.order.nightly && has_checked(run.manifest.tally.counts) => return Ok(Some(run)),
+            Ok(run) if run.plan.order.nightly && run.manifest.tally.counts.checked() > 0 => return Ok(Some(run)),
             Err(error @ (StoreError::Failed { .. } | StoreError::Relayed { transient: true, .. })) => {
                 return Err(storing::failure(error));
             }

@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use farm_proto::{CellResult, Status, Version};
+use farm_proto::{CellResult, Version};
 use farm_store::{StoreError, StoredRun};
 use futures::TryStreamExt;
 
@@ -48,10 +48,6 @@ fn fingerprint(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
-fn is_decided(behaviour: &Behaviour) -> bool {
-    !matches!(behaviour.status, Status::Unverified | Status::Error)
-}
-
 impl Index {
     pub async fn of(run: &Arc<StoredRun>) -> Result<(Self, Census), StoreError> {
         let mut packs = pin!(packs::each(run.shards(), |shard| {
@@ -59,8 +55,8 @@ impl Index {
             async move {
                 let results = run.results(shard).await?;
                 let digest = |mut result: CellResult| {
-                    let behaviour = Behaviour::take(&mut result);
-                    (fingerprint(&result.id), fingerprint(&behaviour), is_decided(&behaviour), result.libraries)
+                    let behaviour = fingerprint(Behaviour::take(&mut result));
+                    (fingerprint(&result.id), behaviour, !result.status.is_undecided(), result.libraries)
                 };
                 Ok::<_, StoreError>((Census::of(&results), results.into_iter().map(digest).collect::<Vec<_>>()))
             }
@@ -102,7 +98,7 @@ impl Index {
         let (mut at, print) = (same.or_else(|| candidates().max_by_key(equal))?, fingerprint(behaviour));
         row(at).is_claimed.store(true, Relaxed);
         // Otherwise a release that did not load would hide the next one's regression.
-        if !row(at).is_decided && is_decided(behaviour) {
+        if !row(at).is_decided && !behaviour.status.is_undecided() {
             let is_older = |at| releases(at).all(|(before, after)| Version::of_key(before) <= Version::of_key(after));
             let older = candidates().filter(|at| row(at).is_decided && is_older(*at)).max_by_key(equal);
             at = older.filter(|older| row(older).behaviour != print).unwrap_or(at);
