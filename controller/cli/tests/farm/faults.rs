@@ -186,8 +186,10 @@ fn a_cell_that_kills_its_worker_alone_becomes_an_error_after_three_tries() {
         if deaths == 2 && worker.has_ended() {
             // The tries are stored, so they are not counted from one again.
             let names_a_cell = |note: walkdir::DirEntry| {
-                fs::read_to_string(note.path())
-                    .is_ok_and(|note| note.contains("\"cell\":") && !note.contains("\"cell\":null"))
+                // A file with `#` in its name is still being written.
+                !note.file_name().to_string_lossy().contains('#')
+                    && fs::read_to_string(note.path())
+                        .is_ok_and(|note| note.contains("\"cell\":") && !note.contains("\"cell\":null"))
             };
             eventually("the attempt is stored", || {
                 walkdir::WalkDir::new(farm.path("artifacts/runs")).into_iter().flatten().any(names_a_cell)
